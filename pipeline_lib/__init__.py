@@ -1,0 +1,1 @@
+"""perturblab: see `pipeline_lib.api` for the functions meant for notebooks."""

@@ -1,0 +1,1 @@
+"""The content-keyed cache. Nothing here imports torch."""

@@ -1,0 +1,132 @@
+"""Settings of the membership study."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from pipeline_lib.config.base import Count, NonNegative, Options, Positive, Section, Seed, Sweep
+
+Share = Annotated[Positive, Field(le=1)]
+
+
+class Descent(Section):
+    """Plain SGD."""
+
+    epochs: Count = 400
+    """Passes over the training records."""
+    learning_rate: Positive = 0.01
+    """Of plain SGD."""
+    decay_after: Share = 0.75
+    """The share of the epochs after which the rate drops to a tenth."""
+    batch_size: Count = 64
+    """Records per step."""
+
+
+class Target(Descent):
+    epochs: Count = 200
+    hidden: list[Count] = [1024, 512, 256, 128]
+    """Widths of the hidden layers."""
+    builder: Annotated[str, Field(pattern="^$|:")] = ""
+    """`file.py:function` that builds your own network in place of `hidden`."""
+    options: Options = Field(default_factory=dict)
+    """Keyword arguments of the builder."""
+
+
+class Discriminator(Descent):
+    """A network that tells members from others by their sorted outputs."""
+
+    hidden: list[Count] = [512, 256, 128]
+    """Widths of the hidden layers."""
+
+
+class Defence(Discriminator):
+    hidden: list[Count] = [256, 128, 64]
+    learning_rate: Positive = 0.001
+    decay_after: Share = 1
+
+
+class Extraction(Descent):
+    epochs: Count = 50
+    learning_rate: Positive = 0.02
+    decay_after: Share = 0.8
+    queries: Literal["public", "audited"] = "public"
+    """The records whose defended outputs the surrogate learns from."""
+
+
+class Smoothing(Section):
+    classifier: Literal["logistic", "network"] = "logistic"
+    """The attack classifier f. The network is that of `own_attack`."""
+    tuned: bool = True
+    """Whether f goes on learning together with p."""
+    epochs: Count = 500
+    """Passes over the training half."""
+    batch_size: Count = 256
+    """Records per step."""
+    learning_rate: Positive = 0.01
+    """Of Adam."""
+    hidden: list[Count] = [256, 256]
+    """Hidden layers of the non-linear p."""
+    training_samples: Annotated[int, Field(ge=2, multiple_of=2)] = 8
+    """Experiments 4 to 6: draws of z per step, in antithetic pairs."""
+    evaluation_samples: Annotated[int, Field(ge=2, multiple_of=2)] = 1000
+    """Experiments 4 to 6: draws of z per test record."""
+    restarts: Annotated[int, Field(ge=0)] = 2
+    """Further tries for a non-linear p whose hidden units have died."""
+
+
+class Scales(Section):
+    """Fixed values of p, as the k of 0.8 ** k."""
+
+    tables: Sweep[Count] = [1, 2, 3, 7, 10, 13, 17, 20, 23, 27, 30]
+    """Experiments 3, 4 and 6."""
+    appendix: Count = 30
+    """The appendix takes every k from 1 to this."""
+    experiment5: Count = 27
+    """Experiment 5, randomized."""
+
+
+class Audit(Section):
+    references: Annotated[int, Field(ge=4, multiple_of=2)] = 16
+    """Reference models. Each audited record trains exactly half of them."""
+    defend_references: bool = True
+    """Whether the attacker puts the target's defence on her shadow and reference models."""
+    top_k: Count = 3
+    """Scores that the top-k defence keeps."""
+    decimals: Count = 1
+    """Decimals that the rounding defence keeps."""
+    temperature: Positive = 5
+    """Of the temperature defence."""
+
+
+class Membership(Section):
+    data: str = "location30"
+    """`location30`, `digits`, or the path of a CSV file, an archive of one, or an .npz."""
+    label_column: str = ""
+    """The column or array of labels. Empty: `label`, or the first column if there is no header."""
+    ignore_columns: list[str] = Field(default_factory=list)
+    """Columns that are not features."""
+    members: Annotated[int, Field(ge=40, multiple_of=4)] = 1000
+    """Records that train the target. The splits take five times as many."""
+    seed: Seed = 0
+    """All randomness of the study derives from it."""
+    repeats: Count = 10
+    """Each has a new shadow, f, p and split of the audited records."""
+    budgets: Sweep[NonNegative] = [1, 0.7, 0.5, 0.3, 0.1, 0]
+    """MemGuard's bounds on the expected L1 distortion."""
+    reading_budgets: Sweep[NonNegative] = [1, 0.5, 0]
+    """The budgets of `attack_readings`."""
+    target: Target = Target()
+    """The audited model. Shadows, references and surrogates have its architecture."""
+    defence: Defence = Defence()
+    """MemGuard's defence classifier g."""
+    own_attack: Discriminator = Discriminator()
+    """The attack that MemGuard's authors evaluated it with."""
+    extraction: Extraction = Extraction()
+    smoothing: Smoothing = Smoothing()
+    scales: Scales = Scales()
+    audit: Audit = Audit()
+
+    @field_validator("budgets", "reading_budgets")
+    @classmethod
+    def _largest_first(cls, budgets: list[float]) -> list[float]:
+        return sorted(budgets, reverse=True)

@@ -1,0 +1,49 @@
+"""Users' .npz and HDF5 files."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from pipeline_lib.data.archives import check_size
+from pipeline_lib.errors import PerturblabError
+
+SUFFIXES = (".npz", ".h5", ".hdf5")
+Arrays = dict[str, np.ndarray]
+
+
+def read_arrays(path: Path) -> Arrays:
+    """Every array, by its name in lower case."""
+    try:
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as packed:
+                check_size(path, sum(info.file_size for info in packed.infolist()))
+            with np.load(path, allow_pickle=False) as arrays:
+                return {name.lower(): arrays[name] for name in arrays}
+        with h5py.File(path) as file:
+            found = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
+            check_size(path, sum(item.nbytes for item in found.values()))
+            return {name.lower(): item[()] for name, item in found.items()}
+    except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise PerturblabError(f"Cannot read {path}: {error}") from error
+
+
+def pick(arrays: Arrays, *names: str) -> np.ndarray:
+    """The array with the first of these names that is there."""
+    for name in names:
+        if name in arrays:
+            return arrays[name]
+    raise PerturblabError(f"No array is named {' or '.join(names)}. Found: {', '.join(arrays)}.")
+
+
+def whole_labels(labels: np.ndarray, count: int) -> np.ndarray:
+    """Class numbers from a vector, a column or one-hot rows."""
+    if labels.dtype.kind in "biuf" and labels.ndim and len(labels) == count > 0:
+        rows = labels.reshape(count, -1)
+        if rows.shape[1] > 1 and np.isin(rows, (0, 1)).all() and (rows.sum(1) == 1).all():
+            return rows.argmax(1)
+        if rows.shape[1] == 1 and (rows >= 0).all() and (rows % 1 == 0).all():
+            return rows[:, 0].astype(np.int64)
+    raise PerturblabError(f"Expected {count} labels, each a whole number from 0.")

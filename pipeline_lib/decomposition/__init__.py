@@ -1,0 +1,1 @@
+"""Adversarial example decomposition."""

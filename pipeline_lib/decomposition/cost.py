@@ -1,0 +1,34 @@
+"""A rough price of the work, for the estimate shown before a run. No result depends on it."""
+
+from typing import Any
+
+from pipeline_lib.config.decomposition import Architecture, Decomposition
+
+# Seconds to train on one 32x32 image on one AVX2 core, then the option that sets the width with
+# its full value and direction, and the full number of blocks.
+FULL_SIZE = {
+    "resnet18": (0.045, "width", 64, 1, 8),
+    "senet18": (0.045, "width", 64, 1, 8),
+    "densenet121": (0.1, "growth", 32, 1, 58),
+    "googlenet": (0.14, "divisor", 1, -1, 9),
+}
+# Narrow layers use the processor less well, so time falls more slowly than the arithmetic.
+WIDTH_EXPONENT = 1.8
+ATTACK_SHARE, FORWARD_SHARE = 0.45, 0.25
+
+
+def seconds_per_image(architecture: Architecture, study: Decomposition) -> float:
+    """Other networks are priced like ResNet18, and images of unknown size like CIFAR's."""
+    built_in = architecture.builder in FULL_SIZE
+    seconds, option, full, direction, blocks = FULL_SIZE[
+        architecture.builder if built_in else "resnet18"
+    ]
+    options: dict[str, Any] = architecture.options if built_in else {}
+    width = (options.get(option, full) / full) ** (direction * WIDTH_EXPONENT)
+    depth = sum(options.get("blocks", [blocks])) / blocks
+    rows, columns = (8, 8) if study.data == "digits" else study.image_size or (32, 32)
+    return seconds * width * depth * rows * columns / 32**2
+
+
+def training_images(study: Decomposition) -> int:
+    return study.train_images or (1442 if study.data == "digits" else 50_000)

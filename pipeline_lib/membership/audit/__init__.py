@@ -1,0 +1,1 @@
+"""The privacy audit, on arrays."""

@@ -1,0 +1,1 @@
+"""Image classifiers: how they are built, trained, checked and made fast."""

@@ -1,0 +1,33 @@
+"""Pieces that the built-in networks share."""
+
+from collections.abc import Callable, Sequence
+
+from torch import nn
+
+
+def conv_norm(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False
+) -> nn.Sequential:
+    """A size-preserving convolution (at stride 1) and its batch norm."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=bias),
+        nn.BatchNorm2d(outputs),
+    )
+
+
+def residual_stages(
+    block: Callable[[int, int, int], nn.Module], width: int, blocks: Sequence[int]
+) -> tuple[nn.Sequential, int]:
+    """Stages that each halve the resolution and double the width, and the final width."""
+    layers, inputs = [], width
+    for stage, count in enumerate(blocks):
+        outputs = width * 2**stage
+        for position in range(count):
+            layers.append(block(inputs, outputs, 2 if stage and not position else 1))
+            inputs = outputs
+    return nn.Sequential(*layers), inputs
+
+
+def head(inputs: int, classes: int) -> nn.Sequential:
+    """Global average pooling, which accepts any image size, then the classifier."""
+    return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, classes))

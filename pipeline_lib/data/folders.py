@@ -27,7 +27,9 @@ def _by_split(files: Files) -> dict[str, Listing]:
     paths = sorted(path for path in files if path.suffix.lower() in SUFFIXES)
     # An image outside every class folder is a stray, and archives often add an outer folder.
     paths = [path for path in paths if len(path.parts) > 1]
-    depth = len(PurePosixPath(posixpath.commonpath([p.parent for p in paths] or [""])).parts)
+    depth = len(
+        PurePosixPath(posixpath.commonpath([p.parent for p in paths] or [PurePosixPath()])).parts
+    )
     tops = {path.parts[depth].lower() for path in paths if len(path.parts) > depth + 2}
     folders = {
         split: next((name for name in names if name in tops), None)

@@ -1,22 +1,23 @@
 """What the Snakefile needs: the plan, each job's inputs and command, and the start of a run."""
 
+import atexit
 import os
 import shlex
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
-
 from pipeline_lib import gpus
-from pipeline_lib.cache.artifact import CACHE, LOCKS, Artifact, side_file
+from pipeline_lib.cache.artifact import CACHE, Artifact, side_file
 from pipeline_lib.cache.fingerprint import digest
+from pipeline_lib.cache.housekeeping import lock_folder
 from pipeline_lib.config import validate
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json, write_json
-from pipeline_lib.plan import Plan
+from pipeline_lib.plan import STEPS, Plan
 
 # -P keeps a file of the user's, such as random.py, from standing in for a library.
 PYTHON = f"{shlex.quote(sys.executable)} -P -m"
@@ -33,16 +34,17 @@ def plain_errors() -> Iterator[None]:
         os._exit(1)
 
 
-def lock_folder() -> BaseFileLock:
-    """The kernel drops this lock when its holder dies, so it is never stale."""
-    lock = FileLock(LOCKS / "run", thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise PerturblabError(
-            "Another run is using this folder. Wait for it, or stop it."
-        ) from None
-    return lock
+def hold_folder() -> None:
+    """Keeps other runs out until this process ends."""
+    with plain_errors():
+        atexit.register(lock_folder().release)
+
+
+def captions(stem: str, step: str) -> dict[str, str]:
+    """Of a rendered study's tables and figures, for `snakemake --report`."""
+    with suppress(PerturblabError):
+        return read_json(Path(STEPS[step].path(stem)) / "captions.json")
+    return {}
 
 
 def job_inputs(stem: str) -> list[str]:

@@ -26,7 +26,7 @@ def _cross(g: Discriminator, start: Tensor, weight: float) -> tuple[Tensor, Tens
         scores = z.softmax(1)
         with torch.enable_grad():
             verdict = g(scores.requires_grad_())[:, 0]
-            (slope,) = torch.autograd.grad(verdict, scores, verdict.sign())
+            (slope,) = torch.autograd.grad(verdict.abs().sum(), scores)
         scores = scores.detach()
         intact = scores[:, 0] > scores[:, 1:].amax(1)
         done = intact & (verdict * side <= 0)

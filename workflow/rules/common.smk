@@ -1,7 +1,7 @@
 """Plans the run, and defines what the rules share."""
 
 from pipeline_lib.cache.artifact import side_file
-from pipeline_lib.launch import PYTHON, Launch, job_inputs, lock_folder, plain_errors
+from pipeline_lib.launch import PYTHON, Launch, captions, hold_folder, job_inputs, plain_errors
 from pipeline_lib.plan import STEPS
 
 # A cluster job reads this file too, perhaps after the config was edited. It needs only its spec.
@@ -32,7 +32,6 @@ def needs(wildcards):
 
 
 def start():
-    with plain_errors():
-        launch.lock = lock_folder()
+    hold_folder()
     stems = [job.wildcards.stem for job in workflow.dag.needrun_jobs() if job.wildcards]
     logger.warning(launch.announce(stems, workflow.resource_settings.cores or 1))

@@ -5,10 +5,14 @@ rule render_decomposition:
     output:
         report(
             directory(STEPS["render_decomposition"].path()),
-            patterns=["figures/{name}.png", "tables/{name}.csv"],
+            patterns=["{kind}/{name}.png", "{kind}/{name}.csv"],
             caption="../report/item.rst",
             category="decomposition",
+            subcategory="{kind}",
+            labels={"name": "{name}"},
         ),
+    params:
+        captions=lambda wildcards: captions(wildcards.stem, "render_decomposition"),
     log:
         LOG,
     shell:
@@ -22,10 +26,14 @@ rule render_membership:
     output:
         report(
             directory(STEPS["render_membership"].path()),
-            patterns=["figures/{name}.png", "tables/{name}.csv"],
+            patterns=["{kind}/{name}.png", "{kind}/{name}.csv"],
             caption="../report/item.rst",
             category="membership",
+            subcategory="{kind}",
+            labels={"name": "{name}"},
         ),
+    params:
+        captions=lambda wildcards: captions(wildcards.stem, "render_membership"),
     log:
         LOG,
     shell:

@@ -1,0 +1,1 @@
+"""The decomposition study's tables, claims and figures."""

@@ -1,0 +1,1 @@
+"""The membership study's tables, claims and figures."""

@@ -1,0 +1,41 @@
+"""Prints the configuration page: `python -m pipeline_lib.config > docs/configuration.md`."""
+
+import json
+from itertools import groupby
+
+from pydantic_core import PydanticUndefined
+
+from pipeline_lib.config import fields
+from pipeline_lib.config.base import Section
+
+INTRODUCTION = """\
+# Configuration
+
+<!-- Made by `python -m pipeline_lib.config`. Edit the docstrings in pipeline_lib/config/. -->
+
+Settings come from the defaults below, then `config.yaml`, then each `--configfile` in order.
+Mappings are merged and lists are replaced. An unknown key is an error. Paths are relative to the
+folder that you run in. On the command line, write `--config 'membership={repeats: 3}'`."""
+
+
+def main() -> None:
+    described = dict(fields())
+    keys = [key for key, field in described.items() if not isinstance(field.default, Section)]
+    sections = list(dict.fromkeys(key.rpartition(".")[0] for key in keys))
+    keys.sort(key=lambda key: sections.index(key.rpartition(".")[0]))
+    print(INTRODUCTION)
+    for section, members in groupby(keys, lambda key: key.rpartition(".")[0]):
+        print(f"\n## `{section}`\n" if section else "\n## Top level\n")
+        if section and described[section].description:
+            print(f"{described[section].description}\n")
+        print("| Key | Default | Meaning |\n| --- | --- | --- |")
+        for key in members:
+            default = described[key].default
+            if key in sections:
+                shown = "as in `config.yaml`"
+            else:
+                shown = "required" if default is PydanticUndefined else f"`{json.dumps(default)}`"
+            print(f"| `{key.rpartition('.')[2]}` | {shown} | {described[key].description} |")
+
+
+main()

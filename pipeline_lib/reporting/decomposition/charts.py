@@ -1,0 +1,85 @@
+"""Figures drawn from the decomposition study's tables."""
+
+from collections.abc import Iterator
+
+from pipeline_lib.reporting.style import (
+    COLOURS,
+    GREY,
+    Plot,
+    against_published,
+    curves,
+    legend,
+    panels,
+)
+from pipeline_lib.reporting.tables import Table
+
+
+def _trade_off(table: Table) -> Plot:
+    figure, (axes,) = panels(1, height=3.6)
+    figure.set_figwidth(6)
+    lines = {"value": ("this run", COLOURS[0], None), "published": ("published", GREY, "none")}
+    for field, (label, colour, fill) in lines.items():
+        points = table.frame.pivot_table(field, "ratio", "models", sort=False)
+        if len(points):
+            axes.plot(points["original"], points["held-out"], "o-", c=colour, mfc=fill, label=label)
+        for ratio, point in points.iterrows():
+            at = (point["original"], point["held-out"])
+            axes.annotate(ratio, at, (4, 3), textcoords="offset points", fontsize=7.5, color=colour)
+    axes.set(xlabel="fooling ratio on the original", ylabel="fooling ratio on held-out models")
+    axes.margins(0.1)
+    legend(figure, axes)
+    return Plot(
+        "recombination", "What each mix of nr and noise (Table 3) gains and gives up.", figure
+    )
+
+
+def _sweeps(tables: list[Table]) -> Plot:
+    figure, axes = panels(len(tables), height=3, sharey=True)
+    for panel, table in zip(axes, tables, strict=True):
+        frame, x = table.frame, table.rows[0]
+        if table.id == "table5":
+            curves(panel, frame[~frame.alpha.isin(["dx", "nr"])], x, "models")
+        else:
+            curves(panel, frame[frame.models == "held-out"], x, "perturbation")
+            if table.id == "table7":
+                panel.set_xscale("log")
+                panel.xaxis.set_minor_formatter("")
+            panel.set_xticks(frame[x].astype(float).unique(), frame[x].unique())
+        panel.legend(
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8, columnspacing=1
+        )
+    axes[0].set_ylabel("fooling ratio")
+    caption = (
+        "The sweeps of Tables 5 to 8; all but alpha on held-out models. Bands are 95% intervals, "
+        "and hollow markers are published figures."
+    )
+    return Plot("sweeps", caption, figure)
+
+
+def _matrix(table: Table) -> Plot:
+    figure, axes = panels(3, 2, 2.5)
+    parts, top = table.frame.groupby("perturbation", sort=False), table.frame.value.max() or 1
+    for panel, (name, rows) in zip(axes, parts, strict=True):
+        grid = rows.pivot_table("value", "source", "target", sort=False)
+        panel.imshow(grid, cmap="cividis", vmin=0, vmax=top, aspect="auto")
+        for y, line in enumerate(grid.to_numpy()):
+            for x, value in enumerate(line):
+                ink = "black" if value > 0.6 * top else "white"
+                panel.text(x, y, f"{100 * value:.0f}", ha="center", va="center", color=ink)
+        panel.set_xticks(range(grid.shape[1]), grid.columns, rotation=30, ha="right", fontsize=8)
+        panel.set_yticks(range(len(grid)), grid.index, fontsize=8)
+        panel.set_title(name)
+    caption = "Fooling ratio in percent, from each source (rows) to held-out targets (columns)."
+    return Plot("transfer_matrix", caption, figure)
+
+
+def charts(tables: list[Table]) -> Iterator[Plot]:
+    by_id = {table.id: table for table in tables}
+    rates = [table for table in tables if table.percent]
+    yield from against_published("decomposition_against_published", rates, "fooling ratio")
+    if "table3" in by_id:
+        yield _trade_off(by_id["table3"])
+    if sweeps := [by_id[id] for n in range(5, 9) if (id := f"table{n}") in by_id]:
+        yield _sweeps(sweeps)
+    if "transfer_matrix" in by_id:
+        yield _matrix(by_id["transfer_matrix"])

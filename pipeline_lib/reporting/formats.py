@@ -1,0 +1,113 @@
+"""Tables as CSV, Markdown, LaTeX and HTML. Users' text stays text in each."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pipeline_lib.reporting import TEMPLATES
+from pipeline_lib.reporting.pages import render
+from pipeline_lib.reporting.tables import Table
+
+LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "†": r"\dag{}",
+}
+LATEX_ROWS_A_PAGE = 22
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(value: Any) -> Any:
+        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if risky and not re.fullmatch(r"[-+]?[\d.]+", value) else value
+
+    texts = {name: frame[name].map(inert) for name in frame.select_dtypes(exclude="number")}
+    return frame.assign(**texts).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", text)
+
+
+def latex_text(text: str) -> str:
+    return "".join(LATEX.get(character, character) for character in text)
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: str = ""
+    interval: str = ""
+    published: str = ""
+
+
+def _cell(row: dict[str, Any], percent: bool) -> Cell:
+    def number(name: str) -> str:
+        value: Any = row.get(name)
+        if pd.isna(value):
+            return ""
+        if row.get("unit") == "count":
+            return f"{value:.0f}"
+        return f"{100 * value:.1f}" if percent else f"{value:.3f}"
+
+    def with_spread(name: str, spread: str) -> str:
+        return " ± ".join(filter(None, [number(name), number(spread)]))
+
+    mark = f" †{row['collapsed']:.0f}" if row.get("collapsed", 0) > 0 else ""
+    interval = f"[{number('low')}, {number('high')}]" if number("low") else ""
+    value = with_spread("value", "sd") or "unresolved"
+    return Cell(value + mark, interval, with_spread("published", "published_sd"))
+
+
+def _layout(table: Table, note: str) -> dict[str, Any]:
+    """The source's layout: a line per row key, in which a repeated leading key is left blank."""
+    columns, lines = list(table.frame[table.column].unique()), dict[tuple[str, ...], Any]()
+    for row in table.frame.to_dict("records"):
+        line = lines.setdefault(
+            tuple(row[key] for key in table.rows), dict.fromkeys(columns, Cell())
+        )
+        line[row[table.column]] = _cell(row, table.percent)
+    body, above = [], tuple[str, ...]()
+    for keys, cells in lines.items():
+        shown = ["" if keys[: n + 1] == above[: n + 1] else key for n, key in enumerate(keys)]
+        opens = len(keys) > 1 and bool(above) and keys[0] != above[0]
+        body.append({"labels": shown, "cells": list(cells.values()), "opens": opens})
+        above = keys
+    legend = ["In percent."] * table.percent + ["Brackets: 95% interval."]
+    if table.frame.published.notna().any():
+        legend.append("Parentheses: the published figure.")
+    if "collapsed" in table.frame and table.frame.collapsed.sum():
+        legend.append("†n: n fits collapsed; they stay in the mean.")
+    caption = " ".join([table.caption, *legend])
+    return {"table": table, "columns": columns, "body": body, "caption": caption, "note": note}
+
+
+def render_table(table: Table, note: str) -> dict[str, str]:
+    """By suffix. `note` says which data made the table, for the formats that travel alone."""
+    layout = _layout(table, note)
+    texts = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    texts.filters |= {"md": markdown_text, "tex": latex_text}
+    return {
+        "csv": csv_text(table.frame),
+        "md": texts.get_template("table.md.jinja").render(layout),
+        "tex": texts.get_template("table.tex.jinja").render(layout, page=LATEX_ROWS_A_PAGE),
+        "html": render("table.html", **layout),
+    }

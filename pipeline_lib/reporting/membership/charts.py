@@ -1,0 +1,59 @@
+"""The membership study's figures."""
+
+import numpy as np
+
+from pipeline_lib.reporting.membership.results import Results
+from pipeline_lib.reporting.style import (
+    GREY,
+    Plot,
+    against_published,
+    curves,
+    legend,
+    panels,
+    roc_curves,
+)
+from pipeline_lib.reporting.tables import Table
+
+SHOWN = ("modified_entropy", "shadow_network", "rmia", "lira_online", "learned", "stacked")
+
+
+def _by_budget(tables: dict[str, Table]) -> Plot:
+    figure, axes = panels(3, height=3.9, sharey=True)
+    best = tables["audit_best"].frame
+    parts = {
+        "Slides' attack, z = 1": (tables["exp2_deterministic"].frame, "variant"),
+        "Slides' attack, random z": (tables["exp2_randomized"].frame, "variant"),
+        "Each attacker's best": (best[best.measure == best.measure.iloc[0]], "attacker"),
+    }
+    for panel, (title, (frame, by)) in zip(axes, parts.items(), strict=True):
+        curves(panel, frame, "budget", by)
+        panel.axhline(0.5, color=GREY, ls=":")
+        panel.set(title=title, ylim=(0.42, 1))
+        panel.legend(
+            loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, fontsize=8, columnspacing=1
+        )
+    axes[0].set_ylabel("attack accuracy")
+    caption = (
+        "Attack accuracy against MemGuard's budget. Bands are 95% intervals, hollow markers are "
+        "published figures, and the dotted line is chance."
+    )
+    return Plot("accuracy_by_budget", caption, figure)
+
+
+def _roc(r: Results) -> Plot:
+    budgets = list(dict.fromkeys(["0", r.budgets[0]]))
+    figure, axes = panels(len(budgets), height=4, sharey=True)
+    for panel, budget in zip(axes, budgets, strict=True):
+        rows = r.curves[r.curves.defence == budget]
+        lines = {name: (r.fpr, np.mean(list(rows.tpr[rows.attack == name]), 0)) for name in SHOWN}
+        roc_curves(panel, lines, r.study.members // 2)
+        panel.set_title("No defence" if budget == "0" else f"MemGuard, budget {budget}")
+    legend(figure, axes[0], 3 * len(budgets))
+    return Plot(
+        "roc", "ROC curves on log scales, averaged over the splits. Dotted: chance.", figure
+    )
+
+
+def charts(r: Results, tables: list[Table]) -> list[Plot]:
+    published = against_published("membership_against_published", tables, "accuracy")
+    return [_by_budget({table.id: table for table in tables}), _roc(r), *published]

@@ -1,0 +1,91 @@
+"""Drives the real `snakemake` command on a tiny config."""
+
+import copy
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import yaml
+from snakemake.utils import update_config
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+NETWORK = {"name": "resnet18", "models": 3, "options": {"width": 8, "blocks": [1]}}
+TINY = {
+    "name": "tiny",
+    "decomposition": {
+        "data": "digits",
+        "test_images": 50,
+        "tables": ["table1"],
+        "architectures": [NETWORK],
+        "training": {"epochs": 3, "batch_size": 32, "crop_padding": 0, "flip": False},
+        "attack": {"epsilon": 0.2, "iterations": 2},
+        "roles": {"ensemble": 1},
+    },
+    "membership": {
+        "data": "digits",
+        "members": 40,
+        "repeats": 1,
+        "budgets": [1],
+        "reading_budgets": [1],
+        "target": {"hidden": [16], "epochs": 30, "learning_rate": 0.5},
+        "defence": {"hidden": [4], "epochs": 5},
+        "own_attack": {"hidden": [4], "epochs": 5},
+        "smoothing": {"epochs": 2, "hidden": [4], "evaluation_samples": 2},
+        "scales": {"tables": [1], "appendix": 2},
+        "audit": {"references": 4, "defend_references": False},
+    },
+}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.environment = folder, dict(os.environ)
+        self.cache = folder / "results" / "cache"
+        folder.mkdir(parents=True, exist_ok=True)
+        self.configure()
+
+    def configure(self, **changes):
+        update_config(config := copy.deepcopy(TINY), changes)
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+    def start(self, *arguments, **options):
+        command = [BIN / "snakemake", *arguments, "--snakefile", ROOT / "workflow" / "Snakefile"]
+        command += [] if {"--cores", "--profile"} & {*arguments} else ["--cores", "2"]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+
+    def run(self, *arguments):
+        """The jobs that ran, or with -n would run, by rule and without the targets."""
+        output = (process := self.start(*arguments)).communicate()[0]
+        assert process.returncode == 0, output
+        self.output = output
+        rules = re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)
+        return Counter(rule for rule in rules if rule not in ("all", "decomposition", "membership"))
+
+    def fail(self, *arguments, **options):
+        output = (process := self.start(*arguments, **options)).communicate()[0]
+        assert process.returncode != 0, output
+        assert "Traceback" not in output, output
+        return output
+
+    def command(self, *arguments):
+        options = {
+            "cwd": self.folder,
+            "env": self.environment,
+            "capture_output": True,
+            "text": True,
+        }
+        return subprocess.run([BIN / "perturblab", *arguments], **options)
+
+    def tables(self, name="tiny"):
+        folder = self.folder / "results" / name
+        paths = [*folder.glob("tables/*"), folder / "claims.csv"]
+        return {path.name: path.read_text() for path in paths}
+
+    def artifacts(self, step="*"):
+        side = ("specs", "logs", "provenance", "resume", "locks", "publications")
+        return sorted(p for p in self.cache.glob(f"{step}/[!.]*") if p.parent.name not in side)

@@ -1,0 +1,162 @@
+import copy
+
+import foolbox
+import pytest
+import torch
+from torch import nn
+
+from pipeline_lib import api
+from pipeline_lib.config.decomposition import BUILT_IN_ATTACKS
+from pipeline_lib.decomposition import attacks
+from pipeline_lib.decomposition.components import cosine, length
+from pipeline_lib.decomposition.engine import Attacker
+from pipeline_lib.devices import in_chunks
+from pipeline_lib.errors import PerturblabError
+from pipeline_lib.seeds import derive
+
+EPSILON = {"linf": 0.12, "l2": 1.2}
+EXACT = {"precision": "float32", "check": False}
+
+
+def own_attack(problem, step=1.0):
+    return problem.ascend(problem.start, problem.gradient(problem.start), step)
+
+
+def differing(a, b):
+    """A sign step turns rounding near a zero gradient into a whole step, so count entries."""
+    return float(((a - b).abs() > 1e-4).float().mean())
+
+
+class Mean(nn.Module):
+    def __init__(self, models):
+        super().__init__()
+        self.models = nn.ModuleList(copy.deepcopy(models))
+
+    def forward(self, x):
+        return sum(model(x) for model in self.models) / len(self.models)
+
+
+@pytest.mark.parametrize("norm", ["linf", "l2"])
+@pytest.mark.parametrize("method", [*BUILT_IN_ATTACKS, attacks.recombination, own_attack])
+def test_every_attack(models, sample, method, norm):
+    images, labels = sample
+    how, epsilon = {"method": method, "norm": norm, "iterations": 4} | EXACT, EPSILON[norm]
+    delta = api.attack(models, images, labels, epsilon, **how)
+    size = delta.abs().max() if norm == "linf" else length(delta).max()
+    assert 0.3 * epsilon < size <= epsilon * (1 + 1e-5)
+    assert (images + delta).min() >= -1e-6
+    assert (images + delta).max() <= 1 + 1e-6
+    scrambled = delta * (torch.rand_like(delta) - 0.5).sign()
+    ours, chance = (api.score(models, images, d).fooling_ratio.value for d in (delta, scrambled))
+    assert ours > chance + 0.15
+    assert differing(delta, api.attack(models, images, labels, epsilon, chunk=7, **how)) < 0.02
+    assert not api.attack(models, images, labels, 0.0, **how).any()
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(
+    ("how", "peer"),
+    [
+        ({}, foolbox.attacks.LinfBasicIterativeAttack(rel_stepsize=0.1, steps=10)),
+        ({"method": "fgsm"}, foolbox.attacks.FGSM()),
+        (
+            {"method": "pgd", "random_start": False},
+            foolbox.attacks.LinfPGD(rel_stepsize=0.25, steps=10, random_start=False),
+        ),
+        (
+            {"method": "pgd", "random_start": False, "norm": "l2"},
+            foolbox.attacks.L2PGD(rel_stepsize=0.25, steps=10, random_start=False),
+        ),
+    ],
+)
+def test_agrees_with_foolbox(models, sample, count, how, peer):
+    images, labels = sample
+    epsilon = EPSILON[how.get("norm", "linf")]
+    wrapped = foolbox.PyTorchModel(Mean(models[:count]).eval(), bounds=(0, 1), device="cpu")
+    expected = peer.run(wrapped, images, labels, epsilon=epsilon) - images
+    assert differing(api.attack(models[:count], *sample, epsilon, **how | EXACT), expected) < 0.01
+
+
+@pytest.mark.parametrize("name", ["ifgsm", "mifgsm", "difgsm"])
+def test_agrees_with_torchattacks(models, sample, name):
+    torchattacks = pytest.importorskip("torchattacks")
+    images, labels = sample
+    peer = {"ifgsm": torchattacks.BIM, "mifgsm": torchattacks.MIFGSM, "difgsm": torchattacks.DIFGSM}
+    attack = peer[name](Mean(models).eval(), eps=0.1, alpha=0.01, steps=10)
+    torch.manual_seed(derive(0, "diversity"))
+    expected = attack(images, labels) - images
+    assert differing(api.attack(models, *sample, 0.1, method=name, **EXACT), expected) < 0.01
+
+
+def test_averaging_losses_follows_the_mean_loss(models, sample):
+    images, labels = sample
+    x = images.clone().requires_grad_()
+    loss = sum(nn.functional.cross_entropy(model(x), labels) for model in models)
+    expected = (images + 0.1 * torch.autograd.grad(loss, x)[0].sign()).clamp(0, 1) - images
+    by = {
+        a: api.attack(models, *sample, 0.1, method="fgsm", average=a, **EXACT)
+        for a in ("losses", "logits")
+    }
+    assert differing(by["losses"], expected) < 0.002 < differing(by["logits"], expected)
+
+
+def test_a_start_continues_an_attack(models, sample):
+    half = api.attack(models, *sample, 0.1, iterations=2, step=0.5, **EXACT)
+    rest = api.attack(models, *sample, 0.1, iterations=2, step=0.5, start=half, **EXACT)
+    assert differing(rest, api.attack(models, *sample, 0.1, iterations=4, **EXACT)) == 0
+
+
+def test_every_entrant_spends_the_same_gradients(models, sample):
+    def gradients(method):
+        attacker, calls = Attacker(models, *sample, torch.device("cpu"), "float32"), []
+        for frozen in attacker.models:
+            frozen.model.register_forward_hook(lambda _, __, out: calls.append(out.requires_grad))
+        attacker(method, 0.1, 5, (0, 1))
+        return sum(calls)
+
+    from pipeline_lib.decomposition.plan import ENTRANTS
+    from pipeline_lib.plugins import Plugin
+
+    assert {gradients(Plugin.find(method).load()) for method, _ in ENTRANTS.values()} == {15}
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_16_bits_give_nearly_the_same_attack(models, sample, dtype, monkeypatch):
+    exact = api.attack(models, *sample, 0.1, **EXACT)
+    monkeypatch.setattr("pipeline_lib.decomposition.engine.compute_type", lambda *_: dtype)
+    fast = api.attack(models, *sample, 0.1)
+    assert not torch.equal(fast, exact)
+    assert cosine(fast, exact).min() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        (lambda problem: problem.images, "left the epsilon ball"),
+        (lambda problem: problem.start[:1], "shaped like"),
+        (lambda problem: problem.start / 0, "not finite"),
+    ],
+)
+def test_a_faulty_attack_is_refused(models, sample, method, message):
+    with pytest.raises(PerturblabError, match=message):
+        api.attack(models, *sample, 0.1, method=method)
+
+
+def test_running_out_of_memory_halves_the_chunk(models, sample):
+    sizes = []
+
+    def greedy(problem):
+        sizes.append(len(problem.images))
+        if len(problem.images) > 16:
+            raise torch.OutOfMemoryError
+        return attacks.ifgsm(problem)
+
+    delta = api.attack(models, *sample, 0.1, method=greedy, chunk=60, **EXACT)
+    assert sizes == [60, 30, 15, 15, 15, 15]
+    assert differing(delta, api.attack(models, *sample, 0.1, **EXACT)) < 0.01
+
+    def hopeless(_):
+        raise torch.OutOfMemoryError
+
+    with pytest.raises(PerturblabError, match="One image does not fit"):
+        in_chunks(hopeless, 10, 8, "work")

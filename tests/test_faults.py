@@ -1,0 +1,156 @@
+import contextlib
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+from driver import NETWORK
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 600
+    while not condition():
+        if process.poll() is not None:
+            return False
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return True
+
+
+def running_jobs(process):
+    with contextlib.suppress(psutil.Error):
+        children = psutil.Process(process.pid).children(recursive=True)
+        return [child for child in children if "pipeline_lib.runner" in child.cmdline()]
+    return []
+
+
+def test_twenty_interruptions_leave_the_tables_of_an_undisturbed_run(fresh, finished):
+    draw, total = random.Random(0), len(finished.artifacts())
+    moments = sorted(draw.sample(range(total - 3), 20))
+    blows = [
+        lambda process: os.killpg(process.pid, signal.SIGINT),
+        lambda process: process.kill(),  # Its jobs live on.
+        lambda process: os.killpg(process.pid, signal.SIGKILL),
+        lambda process: [job.kill() for job in running_jobs(process)],
+    ]
+    for number, moment in enumerate(moments):
+        with (fresh.folder / "output").open("w") as output:
+            process = fresh.start(start_new_session=True, stdout=output)
+
+        def due(moment=moment, process=process):
+            return len(fresh.artifacts()) >= moment and running_jobs(process)
+
+        assert wait_for(due, process), (fresh.folder / "output").read_text()
+        time.sleep(draw.uniform(0, 0.8))
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while not blows[number % 4](process) and number % 4 == 3 and process.poll() is None:
+                time.sleep(0.02)  # Between two jobs there is none to kill.
+        assert process.wait() != 0 or number % 4 == 0
+    fresh.run()
+    assert fresh.tables() == finished.tables()
+
+
+def test_training_resumes_and_a_second_run_is_refused(fresh):
+    fresh.configure(decomposition={"training": {"epochs": 25}})
+    command = ("decomposition", "--until", "train", "--cores", "1")
+    process = fresh.start(*command, start_new_session=True, stdout=subprocess.DEVNULL)
+    assert wait_for(lambda: list(fresh.cache.glob("resume/*.safetensors")), process)
+    os.killpg(process.pid, signal.SIGSTOP)
+    assert "Another run is using this folder" in fresh.fail(*command)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+    (saved,) = fresh.cache.glob("resume/*.safetensors")
+    weights = f"results/cache/train/{saved.name}"
+    fresh.run(weights)
+    assert "Resuming after epoch" in fresh.output
+    assert not saved.exists()
+    from pipeline_lib.storage import load_weights
+
+    resumed = load_weights(fresh.folder / weights)
+    resumed = {name: tensor.clone() for name, tensor in resumed.items()}
+    (fresh.folder / weights).unlink()
+    fresh.run(weights)
+    assert "Resuming" not in fresh.output
+    assert all(t.equal(resumed[name]) for name, t in load_weights(fresh.folder / weights).items())
+
+
+def test_a_damaged_artifact_is_named_and_a_deleted_one_is_rebuilt(finished):
+    before = finished.tables()
+    (rendered,), (export,) = (
+        finished.artifacts("render_decomposition"),
+        finished.artifacts("export"),
+    )
+    table = rendered / "tables" / "table1.csv"
+    table.write_text(table.read_text()[:-20])
+    assert f"{rendered.name} is damaged" in finished.fail()
+
+    shutil.rmtree(rendered)
+    export.write_bytes(export.read_bytes()[:-100])
+    assert f"{export.name} is damaged" in finished.fail()
+    assert finished.tables() == before
+
+    export.unlink()
+    assert finished.run() == {"export": 1, "render_decomposition": 1}
+    assert finished.tables() == before
+
+
+def test_a_failed_write_is_named_and_leaves_no_artifact(finished):
+    (export,) = finished.artifacts("export")
+    limit = export.stat().st_size - 1
+    export.unlink()
+    job = f"results/cache/export/{export.name}"
+    output = finished.fail(
+        job, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2)
+    )
+    assert f"Cannot write {job}" in output
+    assert not list(export.parent.glob("*"))
+    assert finished.run(job) == {"export": 1}
+
+
+def test_a_diverged_model_is_named(fresh):
+    fresh.configure(decomposition={"training": {"learning_rate": 1e30}})
+    assert "It diverged in epoch 1" in (output := fresh.fail("decomposition", "--cores", "1"))
+    assert "Cannot train resnet18 seed" in output
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"decomposition": {"atack": {}}}, "Did you mean decomposition.attack?"),
+        (
+            {"decomposition": {"attack": {"epsilon": -0.1}}},
+            "attack.epsilon: Input should be greater",
+        ),
+        ({"decomposition": {"architectures": [NETWORK | {"models": 2}]}}, "its roles need 3"),
+        ({"decomposition": {"data": "nowhere"}}, "'nowhere' does not exist"),
+        ({"membership": {"budgets": [-1]}}, "membership.budgets"),
+        ({"membership": {"members": 1000}}, "The splits need 5 x 1000 records"),
+    ],
+)
+def test_bad_input_stops_before_any_training(fresh, change, message):
+    fresh.configure(**change)
+    output = fresh.fail()
+    assert output.count(message) == 1
+    assert "rule train" not in output
+    assert "rule classify" not in output
+
+
+def test_a_failed_download_stops_before_any_training(fresh):
+    """Through a proxy on a loopback port that nothing listens on."""
+    import socket
+
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        fresh.environment = {k: v for k, v in fresh.environment.items() if "proxy" not in k.lower()}
+        fresh.environment["https_proxy"] = proxy
+        fresh.configure(membership={"data": "location30"})
+        output = fresh.fail()
+    assert output.count("Cannot download") == 1
+    assert "rule train" not in output

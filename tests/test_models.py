@@ -1,0 +1,195 @@
+import copy
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from pipeline_lib.config.decomposition import Training
+from pipeline_lib.errors import PerturblabError
+from pipeline_lib.models.building import Normalised, build_network
+from pipeline_lib.models.checkpoints import load_checkpoint
+from pipeline_lib.models.densenet import densenet121
+from pipeline_lib.models.frozen import Frozen
+from pipeline_lib.models.googlenet import googlenet
+from pipeline_lib.models.resnet import resnet18
+from pipeline_lib.models.restructured import MergedEntries, SharedStatistics, restructure
+from pipeline_lib.models.senet import senet18
+from pipeline_lib.models.training import Trainer, crop_and_flip
+from pipeline_lib.seeds import derive
+
+SMALL = {
+    "resnet": partial(resnet18, width=4, blocks=(1, 1)),
+    "senet": partial(senet18, width=4, blocks=(2, 1)),
+    "densenet": partial(densenet121, growth=4, blocks=(3, 2)),
+    "googlenet": partial(googlenet, divisor=16, blocks=(1, 1, 1)),
+}
+SHORT = Training(epochs=2, batch_size=32, crop_padding=1)
+
+
+def worn(name):
+    """A network whose norms are far from their initial, neutral values."""
+    torch.manual_seed(0)
+    network = SMALL[name]()
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            for tensor in (module.weight, module.bias, module.running_mean):
+                nn.init.normal_(tensor)
+            nn.init.uniform_(module.running_var, 0.5, 2)
+    return network
+
+
+@pytest.mark.parametrize(
+    ("build", "count"),
+    [
+        (resnet18, 11_173_962),
+        (senet18, 11_260_354),
+        (densenet121, 6_956_298),
+        (googlenet, 6_166_250),
+    ],
+)
+def test_parameter_counts(build, count):
+    assert sum(parameter.numel() for parameter in build().parameters()) == count
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_any_size_channels_and_classes(name):
+    assert SMALL[name](num_classes=7, in_channels=2)(torch.rand(3, 2, 21, 13)).shape == (3, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("densenet", SharedStatistics), ("googlenet", MergedEntries)]
+)
+def test_restructured_blocks_match_the_plain_ones(name, form):
+    plain = worn(name).double()
+    restructure(fast := copy.deepcopy(plain), compiled=True)
+    assert any(isinstance(module, form) for module in fast.modules())
+    results = []
+    for network in (plain, fast):
+        torch.manual_seed(1)
+        x = torch.randn(5, 3, 8, 8, dtype=torch.float64, requires_grad=True)
+        network(x * 2)
+        (logits := network(x)).square().sum().backward()
+        gradients = {key: parameter.grad for key, parameter in network.named_parameters()}
+        results.append((logits, x.grad, gradients, network.state_dict(), network.eval()(x)))
+    torch.testing.assert_close(*results, rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_a_frozen_model_matches_the_plain_one(name):
+    plain, x = worn(name).eval(), torch.rand(4, 3, 8, 8, requires_grad=True)
+    frozen = Frozen(plain, x.detach())
+    norms = [
+        sum(isinstance(m, nn.BatchNorm2d) for m in net.modules()) for net in (frozen.model, plain)
+    ]
+    assert norms[0] < norms[1]
+    results = [(y := f(x), torch.autograd.grad(y.square().sum(), x)) for f in (frozen, plain)]
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
+class Awkward(nn.Module):
+    """Flattens with view, and either branches on its data or uses one convolution twice."""
+
+    def __init__(self, branches):
+        super().__init__()
+        self.conv, self.norm, self.branches = nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3), branches
+        nn.init.normal_(self.norm.weight)
+
+    def forward(self, x):
+        x = self.norm(self.conv(x))
+        if not self.branches or x.sum() > -1e9:
+            x = self.conv(x)
+        return x.view(x.size(0), -1)
+
+
+@pytest.mark.parametrize("branches", [True, False])
+def test_a_model_that_cannot_be_folded_keeps_its_function(branches):
+    model, x = Awkward(branches).eval(), torch.rand(2, 3, 4, 4)
+    torch.testing.assert_close(Frozen(model, x)(x), model(x))
+
+
+def test_normalisation_is_declared_for_unit_images_whatever_the_bounds():
+    x, mean, std = torch.rand(2, 3, 2, 2), [0.1, 0.2, 0.3], [0.5, 0.25, 2]
+    expected = (x - torch.tensor(mean).view(3, 1, 1)) / torch.tensor(std).view(3, 1, 1)
+    torch.testing.assert_close(Normalised(nn.Identity(), mean, std, (-1, 1))(2 * x - 1), expected)
+
+
+def test_batched_augmentation_equals_cropping_one_by_one():
+    padded, index = torch.rand(6, 9, 11, 3), torch.tensor([4, 0, 4])
+    draws = torch.tensor([[0, 4, 2], [4, 0, 1], [0, 1, 1]])
+    for crop, n, (top, left, flip) in zip(
+        crop_and_flip(padded, index, draws, 2), index, draws.T, strict=True
+    ):
+        plain = padded[n, top : top + 5, left : left + 7].permute(2, 0, 1)
+        assert torch.equal(crop, plain.flip(2) if flip else plain)
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_the_trainer_equals_a_plain_loop(name, digits):
+    images, labels = (tensor[:100] for tensor in digits["train"])
+    settings = Training(batch_size=32, crop_padding=0, flip=False, learning_rate=0.01)
+    plain = worn(name)
+    Trainer(fast := copy.deepcopy(plain), images, labels, settings, 5, torch.float32).run_epoch()
+    optimiser = torch.optim.SGD(plain.parameters(), 0.01, 0.9, weight_decay=5e-4)
+    torch.manual_seed(derive(5, "epoch", 0))
+    for batch in torch.randperm(100).split(32)[:3]:
+        optimiser.zero_grad()
+        F.cross_entropy(plain(images[batch]), labels[batch]).backward()
+        optimiser.step()
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), rtol=1e-2, atol=1e-3)
+
+
+def test_compiled_training_equals_eager_training(digits, monkeypatch):
+    # One whole graph, as CUDA graphs need; the backend that generates no code keeps this quick.
+    real = torch.compile
+    monkeypatch.setattr(
+        torch, "compile", lambda f, mode: real(f, backend="aot_eager", fullgraph=True)
+    )
+    data = [tensor[:64] for tensor in digits["train"]]
+    for name in ("densenet", "googlenet"):
+        eager, compiled = worn(name), worn(name)
+        Trainer(eager, *data, SHORT, 0, torch.float32).run_epoch()
+        Trainer(compiled, *data, SHORT, 0, torch.float32, compiled=True).run_epoch()
+        torch.testing.assert_close(compiled.state_dict(), eager.state_dict(), rtol=1e-2, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_a_restored_trainer_ends_where_an_unbroken_one_does(digits, dtype):
+    data = [tensor[:256] for tensor in digits["train"]]
+    whole, resumed = (Trainer(worn("resnet"), *data, SHORT, 0, dtype) for _ in range(2))
+    first = whole.run_epoch()
+    resumed.restore(copy.deepcopy(whole.state()))
+    assert whole.run_epoch() == resumed.run_epoch() < first
+    torch.testing.assert_close(whole.state(), resumed.state(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("builder", ["torchvision/resnet18", "timm/resnet10t"])
+def test_library_networks(builder):
+    network = build_network(builder, {}, num_classes=4, in_channels=3)
+    assert network.eval()(torch.rand(2, 3, 32, 32)).shape == (2, 4)
+    with pytest.raises(PerturblabError, match="Cannot build"):
+        build_network(builder + "x", {}, num_classes=4, in_channels=3)
+
+
+@pytest.mark.parametrize("prefix", ["", "module.", "_orig_mod.", "module._orig_mod."])
+@pytest.mark.parametrize("nest", [None, "state_dict", "model"])
+def test_wrapped_checkpoints(tmp_path, prefix, nest):
+    weights = worn("resnet").state_dict()
+    state = {prefix + name: tensor for name, tensor in weights.items()}
+    torch.save({nest: state, "epoch": 3} if nest else state, tmp_path / "a.pt")
+    load_checkpoint(network := SMALL["resnet"](), tmp_path / "a.pt")
+    torch.testing.assert_close(network.state_dict(), weights)
+
+
+def test_checkpoints_load_strictly_and_are_never_unpickled(tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    incomplete = dict(list(worn("resnet").state_dict().items())[1:])
+    for content, message in ((Marker(), "never"), (incomplete, "Missing key"), ([1], "must hold")):
+        torch.save(content, tmp_path / "a.pt")
+        with pytest.raises(PerturblabError, match=message):
+            load_checkpoint(SMALL["resnet"](), tmp_path / "a.pt")
+    assert not (tmp_path / "ran").exists()

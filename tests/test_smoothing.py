@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from pipeline_lib.config.membership import Discriminator, Membership, Smoothing
+from pipeline_lib.membership.experiments import cells_by_table
+from pipeline_lib.membership.learning import stream
+from pipeline_lib.membership.perceptron import Perceptron
+from pipeline_lib.membership.recipe import Recipe
+from pipeline_lib.membership.runs import Repeat, grids
+from pipeline_lib.membership.smoothed import Smoothed
+from pipeline_lib.membership.smoothing import fit
+
+COUNT = 1200
+SETTINGS = Smoothing(epochs=40, hidden=[16, 16], evaluation_samples=100, learning_rate=0.03)
+
+
+def repeat(settings=SETTINGS, **changes):
+    member = torch.arange(COUNT) % 2 == 0
+
+    def outputs(budget):
+        logits = torch.randn(COUNT, 5, generator=stream("outputs", int(10 * budget)))
+        logits[member, 0] += 4 - 2 * budget
+        return logits.softmax(1)
+
+    network = Discriminator(hidden=[8], epochs=20, learning_rate=0.1)
+    made = Repeat(outputs, outputs(0.1), member, torch.arange(COUNT) < 500, settings, network, 0)
+    return replace(made, **changes)
+
+
+@pytest.mark.parametrize("hidden", [[], [8]])
+@pytest.mark.parametrize("draws", [None, 3])
+@pytest.mark.parametrize("p", ["none", "scalar", "vector", "linear", "network", "fixed"])
+def test_the_model_is_the_slides_formula(p, draws, hidden):
+    f, x = Perceptron([5, *hidden, 1], stream(0)), torch.rand(1, 7, 5)
+    model = Smoothed(f, p, [6], stream(1), x, [0.3 * (p == "fixed")])
+    multiplier = {
+        "none": lambda: 0,
+        "scalar": lambda: 0.01,
+        "vector": lambda: 0.01,
+        "fixed": lambda: 0.3,
+        "linear": lambda: x @ model.map[0, 0],
+        "network": lambda: model.multiplier(x - x.mean(1)),
+    }[p]()
+    z = torch.randn(draws, 7, 5) if draws else None
+    expected = f(x + multiplier * (1 if z is None else z))[..., 0]
+    torch.testing.assert_close(model(x, z)[0, 0], expected)
+
+
+@pytest.mark.parametrize("z", ["ones", "single", "expected"])
+def test_a_run_is_the_same_alone_and_in_a_batch(z):
+    recipes = [Recipe(p, z) for p in ("scalar", "vector", "linear", "network")]
+    recipes += [
+        Recipe("fixed", z, scale, augment) for scale in (0.01, 0.3) for augment in (False, True)
+    ]
+    runs = [(recipe, budget) for recipe in recipes for budget in (0.0, 1.0)]
+    short = SETTINGS.model_copy(update={"epochs": 8})
+    assert len(list(grids(runs))) < len(runs) / 2
+    for run, together in zip(runs, repeat(short).fit_all(runs), strict=True):
+        (alone,) = repeat(short).fit_all([run])
+        assert alone["training_loss"] == pytest.approx(together["training_loss"], abs=1e-5)
+        assert alone == pytest.approx(together, abs=0.002)
+
+
+def test_a_few_training_samples_agree_with_many():
+    runs = [(Recipe("fixed", "expected", scale), 0.0) for scale in (0.05, 0.5)]
+    runs.append((Recipe("vector", "expected"), 0.0))
+    few, many = (
+        [
+            run["accuracy"]
+            for run in repeat(SETTINGS.model_copy(update={"training_samples": n})).fit_all(runs)
+        ]
+        for n in (8, 256)
+    )
+    assert min(many) > 0.85
+    assert few == pytest.approx(many, abs=0.015)
+
+
+def test_shuffled_membership_scores_at_chance():
+    runs = [(Recipe(p, f=f), 0.0) for p in ("none", "network") for f in ("logistic", "network")]
+    shuffled = repeat().member[torch.randperm(COUNT, generator=stream("shuffle"))]
+    assert all(run["accuracy"] > 0.85 for run in repeat().fit_all(runs))
+    assert all(abs(run["accuracy"] - 0.5) < 0.06 for run in repeat(member=shuffled).fit_all(runs))
+
+
+def test_the_test_half_never_steers_a_fit():
+    honest, run = repeat(), [(Recipe("network"), 0.0)]
+    flipped = repeat(member=torch.where(honest.training, honest.member, ~honest.member))
+    (first,), (second,) = honest.fit_all(run), flipped.fit_all(run)
+    assert first["training_loss"] == second["training_loss"]
+    assert first["accuracy"] == pytest.approx(1 - second["accuracy"])
+
+
+def test_the_epoch_of_lowest_training_loss_is_kept():
+    data, wild = repeat(), SETTINGS.model_copy(update={"learning_rate": 1000.0, "epochs": 5})
+    x, noise = data.outputs(0)[None], torch.rand(COUNT, generator=stream(3)) < 0.5
+    model = Smoothed(Perceptron([5, 1], stream(0)), "none", [], stream(0), x)
+    before = model.weight.detach().clone()
+    assert fit(model, x, noise, "ones", wild, 0) < 0.8
+    assert torch.equal(model.weight, before)
+
+
+def test_a_collapsed_fit_is_marked_and_a_dead_p_is_restarted():
+    flat = repeat(outputs=lambda _: torch.full((COUNT, 5), 0.2))
+    results = flat.fit_all([(Recipe("none"), 0.0), (Recipe("network"), 0.0)])
+    assert [(run["collapsed"], run["restarts"], run["accuracy"]) for run in results] == [
+        (True, 0, 0.5),
+        (True, 2, 0.5),
+    ]
+    assert not repeat().fit_all([(Recipe("network"), 0.0)])[0]["collapsed"]
+
+
+def test_tables_share_their_runs():
+    runs = {
+        id: {(c.recipe, c.budget) for c in cells}
+        for id, cells in cells_by_table(Membership()).items()
+    }
+    assert runs["exp1_randomized"] < runs["exp2_randomized"]
+    assert runs["exp3_scales"] < runs["appendix_scales"]
+    assert len(runs["exp2_randomized"] & runs["exp2_deterministic"] & runs["exp4_variants"]) == 6

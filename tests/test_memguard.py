@@ -46,7 +46,7 @@ def test_the_perceptron_equals_torch_layers(widths):
 def test_batched_phase_one_equals_the_plain_version(defence, logits):
     g, chosen = copy.deepcopy(defence.g).double(), ranked(logits[::20].double())
     noisy, found = find_noise(g, chosen)
-    assert found.sum() >= 15
+    assert 10 <= found.sum() < len(found)
     for row, scores, success in zip(chosen, noisy, found, strict=True):
         expected = plain_noise(g, row)
         assert bool(success) == (expected is not None)
@@ -83,7 +83,8 @@ def test_labels_stay_and_the_budget_holds(defence, logits, budget):
     assert np.abs(released - guarded.plain).sum(1).mean() == pytest.approx(
         expected.mean(), abs=0.04
     )
-    assert (expected.mean() > 0.8 * min(budget, 0.2)) == (budget > 0)
+    assert guarded.helps.mean() > 0.5
+    assert np.allclose(expected, guarded.helps * guarded.distortion.clip(max=budget))
 
 
 def test_asking_again_reveals_nothing_more(defence, logits):

@@ -79,7 +79,8 @@ def test_code_is_rebuilt_by_what_it_does(finished, tmp_path):
 
     def after(*edits):
         for name, old, new in edits:
-            assert old in (text := (package / name).read_text())
+            text = (package / name).read_text()
+            assert old in text
             (package / name).write_text(text.replace(old, new))
         return finished.run("-n")
 

@@ -71,7 +71,6 @@ def read_table(
             keep_default_na=False,
             na_values=[""],
             dtype={name: str for name in names if is_text(name)},
-            float_precision="round_trip",
         )
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise PerturblabError(f"A row does not match the header: {error}".strip()) from error

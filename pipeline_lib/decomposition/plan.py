@@ -26,7 +26,7 @@ ENTRANTS: dict[str, tuple[str, dict[str, list[Any]]]] = {
     ),
     "relay": (
         BUILT_IN_ATTACKS["relay"],
-        {"step": [0.5, 0.25, 1], "momentum": [0.8, 0.5, 0.9], "temperature": [1, 0.5, 2, 4]},
+        {"step": [0.5, 0.25, 1], "momentum": [0.8, 0.5, 0.9], "temperature": [0.5, 0.25, 1, 2]},
     ),
 }
 Results = dict[str, Artifact]

@@ -1,4 +1,4 @@
-"""Plans the run, and defines what the rules share."""
+# Plans the run, and defines what the rules share.
 
 from pipeline_lib.cache.artifact import side_file
 from pipeline_lib.launch import PYTHON, Launch, captions, hold_folder, job_inputs, plain_errors

@@ -7,8 +7,8 @@ rule download:
     log:
         LOG,
     priority: 100
-    threads: DATA_THREADS
     localrule: True
+    threads: DATA_THREADS
     shell:
         RUN
 

@@ -11,10 +11,10 @@ rule render_decomposition:
             subcategory="{kind}",
             labels={"name": "{name}"},
         ),
-    params:
-        captions=lambda wildcards: captions(wildcards.stem, "render_decomposition"),
     log:
         LOG,
+    params:
+        captions=lambda wildcards: captions(wildcards.stem, "render_decomposition"),
     shell:
         RUN
 
@@ -32,9 +32,9 @@ rule render_membership:
             subcategory="{kind}",
             labels={"name": "{name}"},
         ),
-    params:
-        captions=lambda wildcards: captions(wildcards.stem, "render_membership"),
     log:
         LOG,
+    params:
+        captions=lambda wildcards: captions(wildcards.stem, "render_membership"),
     shell:
         RUN

@@ -1,0 +1,1 @@
+"""Times each stage beside its baseline: `python -m benchmarks --help`."""

@@ -89,7 +89,7 @@ def test_named_classes_and_other_numberings(read):
             lambda t: t.assign(p1=t.p1.mask(t.index == 4)),
             "Line 6, column p1: the number is missing",
         ),
-        (lambda t: t.assign(p1=np.inf), "not finite"),
+        (lambda t: t.assign(p1=np.inf), "not a finite number"),
         (lambda t: t.assign(member=2), "member is '2'"),
         (lambda t: t.assign(p0=0.9, p1=0.9), "probabilities or logits"),
         (lambda t: t.assign(p0=t.p0.mask(t.index == 4, 7)), "row 4 is outside"),

@@ -104,8 +104,9 @@ def numbers(column: pd.Series) -> np.ndarray:
         values = readable.to_numpy(object).astype(float) / np.where(cells.str.endswith("%"), 100, 1)
     if (bad := ~np.isfinite(values)).any():
         line = column.index[bad.argmax()]
-        found = "is missing" if pd.isna(column[line]) else f"{str(column[line])!r} is not finite"
-        raise PerturblabError(f"Line {line}, column {column.name}: the number {found}.")
+        cell = column[line]
+        found = "the number is missing" if pd.isna(cell) else f"'{cell}' is not a finite number"
+        raise PerturblabError(f"Line {line}, column {column.name}: {found}.")
     return values
 
 
@@ -120,4 +121,5 @@ def filled(column: pd.Series) -> pd.Series:
     """A text column in lower case, with `3.0` as `3`."""
     if (empty := column.isna() | (column == "")).any():
         raise PerturblabError(f"Line {empty.idxmax()} has no {column.name}.")
-    return column.str.casefold().str.replace(r"^\+?0*(\d+)([.,]0*)?$", r"\1", regex=True)
+    words = column.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
+    return words.str.replace(r"^\+?0*(\d+)([.,]0*)?$", r"\1", regex=True)

@@ -72,7 +72,8 @@ def _renumbered(labels: np.ndarray, classes: int, first: int, layout: Layout) ->
     if labels.min() < first or labels.max() >= first + classes:
         raise PerturblabError(
             f"The labels run from {labels.min()} to {labels.max()}, but the {classes} scores stand "
-            f"for {first} to {first + classes - 1}. If the numbering differs, give --first-label."
+            f"for {first} to {first + classes - 1}. Add any missing score column, "
+            "or give the numbering with --first-label."
         )
     return labels - first
 

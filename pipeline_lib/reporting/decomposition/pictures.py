@@ -40,7 +40,7 @@ def _examples(r: Results, shown: np.ndarray) -> Plot:
     for panel, title in zip(axes, ["image", "image + dx", *names], strict=False):
         panel.set_title(title)
     caption = (
-        f"The first test images that the models of the boundary figure get right, and their components, "
+        f"The first test images that several models get right, and their components, "
         f"magnified {(high - low) / (2 * peak):.0f} times. Below each: the class that the "
         "original / a held-out model gives the image with that perturbation added."
     )

@@ -205,8 +205,8 @@ def transfer_attacks(r: Results) -> Table:
     gradients = (1 + r.study.roles.ensemble) * r.study.attack.iterations
     caption = (
         f"On held-out models, from {gradients} gradients of {r.names[0]} per image at one epsilon. "
-        "Only relay also aims at each model's own prediction, which lifts its fooling ratio on images "
-        "that are already wrong; the success rate leaves those out. "
+        "Only relay also aims at each model's own prediction, which lifts its fooling ratio on "
+        "images that are already wrong; the success rate leaves those out. "
         f"Tuned on other images and models: {'; '.join(chosen)}."
     )
     cells.sort(key=lambda cell: cell[0][0])

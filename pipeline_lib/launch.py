@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline_lib import gpus
-from pipeline_lib.cache.artifact import CACHE, Artifact, side_file
+from pipeline_lib.cache.artifact import CACHE, Artifact, closure, side_file
 from pipeline_lib.cache.fingerprint import digest
 from pipeline_lib.cache.housekeeping import lock_folder
 from pipeline_lib.config import validate
@@ -21,6 +21,7 @@ from pipeline_lib.plan import STEPS, Plan
 
 # -P keeps a file of the user's, such as random.py, from standing in for a library.
 PYTHON = f"{shlex.quote(sys.executable)} -P -m"
+DATA_STEPS = ("download", "prepare", "tabulate")
 LONG_SECONDS = 2 * 3600
 
 
@@ -88,7 +89,9 @@ class Launch:
             artifact.write_spec()
 
     def outputs(self, *studies: str) -> list[str]:
-        return [a.path for study in studies for a in self.plan.studies[study].outputs]
+        """All but the data, which are fetched and read again only if a job needs them."""
+        needed = closure(a for study in studies for a in self.plan.studies[study].outputs)
+        return [a.path for a in needed.values() if a.step.name not in DATA_STEPS]
 
     @property
     def gpu_places(self) -> int:

@@ -10,8 +10,10 @@ from pipeline_lib.config.decomposition import BUILT_IN_ATTACKS
 from pipeline_lib.decomposition import attacks
 from pipeline_lib.decomposition.components import cosine, length
 from pipeline_lib.decomposition.engine import Attacker
+from pipeline_lib.decomposition.plan import ENTRANTS
 from pipeline_lib.devices import in_chunks
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.plugins import Plugin
 from pipeline_lib.seeds import derive
 
 EPSILON = {"linf": 0.12, "l2": 1.2}
@@ -113,9 +115,6 @@ def test_every_entrant_spends_the_same_gradients(models, sample):
             frozen.model.register_forward_hook(lambda _, __, out: calls.append(out.requires_grad))
         attacker(method, 0.1, 5, (0, 1))
         return sum(calls)
-
-    from pipeline_lib.decomposition.plan import ENTRANTS
-    from pipeline_lib.plugins import Plugin
 
     assert {gradients(Plugin.find(method).load()) for method, _ in ENTRANTS.values()} == {15}
 

@@ -14,6 +14,8 @@ from playwright.sync_api import sync_playwright
 
 from pipeline_lib import api
 from pipeline_lib.decomposition.components import cosine
+from pipeline_lib.models.resnet import resnet18
+from pipeline_lib.storage import load_weights
 
 SLIDES = """exp1_randomized exp1_deterministic exp2_randomized exp2_deterministic exp3_scales
 exp4_variants exp4_scales exp5_randomized exp5_deterministic exp6_randomized exp6_deterministic
@@ -91,9 +93,6 @@ def test_tables_say_what_the_files_hold(results):
 
 
 def test_table1_can_be_recomputed_from_the_stored_weights(results):
-    from pipeline_lib.models.resnet import resnet18
-    from pipeline_lib.storage import load_weights
-
     stored = api.load_perturbations(results / "perturbations/resnet18.h5")
     table = pd.read_csv(results / "tables/table1.csv").set_index(["perturbation", "models"])
     for seed, group in ((0, "original"), (3, "held-out")):
@@ -103,7 +102,9 @@ def test_table1_can_be_recomputed_from_the_stored_weights(results):
         for name in ("dx", "nr", "noise"):
             attacked = (stored.images + stored.components[name]).clamp(-1, 1)
             fooled = network(attacked).argmax(1) != network(stored.images).argmax(1)
-            assert table.value[name, group] == pytest.approx(fooled.float().mean(), abs=0.0051)
+            assert table.value[name, group] == pytest.approx(
+                float(fooled.float().mean()), abs=0.0051
+            )
 
 
 def test_export_and_snakemakes_own_report(installed):

@@ -11,6 +11,8 @@ import pytest
 from driver import ROOT
 from sklearn.datasets import load_digits
 
+from pipeline_lib.storage import load_arrays
+
 EXAMPLES = ROOT / "examples"
 ATTACK = """
 from sizes import STEP
@@ -59,15 +61,13 @@ def test_own_table_and_target(fresh):
     target = {"builder": "target.py:build", "options": {"width": 32}}
     fresh.configure(membership={"data": "my table.csv", "label_column": "target", "target": target})
     fresh.run("membership", "--until", "release")
-    from pipeline_lib.storage import load_arrays
-
     release = load_arrays(*fresh.artifacts("release"))
     assert (release["plain"].argmax(1) == release["label"])[release["member"]].mean() > 0.9
 
 
 def test_the_audit_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = runpy.run_path(EXAMPLES / "audit.py")
+    names = runpy.run_path(str(EXAMPLES / "audit.py"))
     assert capsys.readouterr().out.startswith("Membership leaks.")
     assert (names["defended"] != names["scores"]).any()
     assert len(pd.read_csv("predictions.csv")) == len(names["member"])
@@ -75,7 +75,7 @@ def test_the_audit_example(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.skipif("CI" not in os.environ, reason="downloads two models, so it runs only in CI")
 def test_the_pretrained_example():
-    names = runpy.run_path(EXAMPLES / "pretrained.py")
+    names = runpy.run_path(str(EXAMPLES / "pretrained.py"))
     assert names["parts"].noise.shape == (10, 3, 224, 224)
     assert (
         names["api"].score(names["small"], names["images"], names["parts"].dx).fooling_ratio.value

@@ -4,12 +4,15 @@ import random
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import time
 
 import psutil
 import pytest
 from driver import NETWORK
+
+from pipeline_lib.storage import load_weights
 
 
 def wait_for(condition, process):
@@ -70,8 +73,6 @@ def test_training_resumes_and_a_second_run_is_refused(fresh):
     fresh.run(weights)
     assert "Resuming after epoch" in fresh.output
     assert not saved.exists()
-    from pipeline_lib.storage import load_weights
-
     resumed = load_weights(fresh.folder / weights)
     resumed = {name: tensor.clone() for name, tensor in resumed.items()}
     (fresh.folder / weights).unlink()
@@ -143,8 +144,6 @@ def test_bad_input_stops_before_any_training(fresh, change, message):
 
 def test_a_failed_download_stops_before_any_training(fresh):
     """Through a proxy on a loopback port that nothing listens on."""
-    import socket
-
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         proxy = f"http://127.0.0.1:{unused.getsockname()[1]}"

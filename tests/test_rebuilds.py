@@ -46,6 +46,13 @@ def test_a_new_epsilon_trains_nothing_and_going_back_computes_nothing(finished):
     assert not finished.run("-n")
 
 
+def test_a_forced_or_deleted_model_is_rebuilt_with_what_follows_from_it(finished):
+    assert finished.run("-n", "--forcerun", "train")["attack"] == 2
+    finished.artifacts("train")[0].unlink()
+    jobs = finished.run("-n")
+    assert (jobs["train"], jobs["attack"], jobs["render_decomposition"]) == (1, 1, 1)
+
+
 def test_one_more_seed_trains_one_model(finished):
     finished.configure(decomposition={"architectures": [NETWORK | {"models": 4}]})
     jobs = finished.run("-n")

@@ -8,6 +8,9 @@ import pytest
 from driver import ROOT
 
 from pipeline_lib import gpus
+from pipeline_lib.config import Config
+from pipeline_lib.launch import estimate
+from pipeline_lib.plan import Plan
 
 WATCHED = """
 import os, time
@@ -64,13 +67,10 @@ def test_jobs_spread_over_the_visible_gpus(fresh, four_gpus):
         assert busy[device] <= 1
     assert set(busy) == {"1", "3"}
     fresh.run("decomposition", "--until", "geometry", "--cores", "8")
-    assert "Provided resources: gpu=2" in fresh.output
+    assert re.search(r"Provided resources: gpu=\D*2", fresh.output)
 
 
 def test_the_paper_preset_without_a_gpu_says_how_long_it_takes():
-    from pipeline_lib.config import Config
-    from pipeline_lib.launch import estimate
-    from pipeline_lib.plan import Plan
 
     text = estimate(Plan(Config()).artifacts.values(), cores=2, with_gpus=False)
     assert "46 train" in text

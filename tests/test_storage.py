@@ -7,10 +7,12 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from torchvision.datasets import CIFAR10, CIFAR100
 
 from pipeline_lib import storage
 from pipeline_lib.cache.job import Job
 from pipeline_lib.data import download
+from pipeline_lib.data.known import DOWNLOADS
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json, write_json
 
@@ -83,9 +85,6 @@ def test_downloads_are_verified(server, tmp_path, name, content, message):
 
 
 def test_the_cifar_addresses_are_torchvisions():
-    from torchvision.datasets import CIFAR10, CIFAR100
-
-    from pipeline_lib.data.known import DOWNLOADS
 
     for name, source in (("cifar10", CIFAR10), ("cifar100", CIFAR100)):
         assert DOWNLOADS[name] == (source.url, f"md5:{source.tgz_md5}")

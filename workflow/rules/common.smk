@@ -28,7 +28,10 @@ wildcard_constraints:
 
 def needs(wildcards):
     """Keys say what is stale, so file times must not."""
-    return [ancient(path) for path in job_inputs(wildcards.stem)]
+    spec, *inputs = job_inputs(wildcards.stem)
+    # Past an ancient input Snakemake would neither follow a forced job nor reach the target.
+    forced = workflow.dag_settings.forcerun or workflow.dag_settings.forcetargets
+    return [ancient(spec), *(inputs if forced else map(ancient, inputs))]
 
 
 def start():

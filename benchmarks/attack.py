@@ -35,7 +35,9 @@ def contestant(who, preset, name, models, count, size, classes):
         import foolbox
 
         model = foolbox.PyTorchModel(ensemble, (0, 1), device)
-        method = foolbox.attacks.LinfBasicIterativeAttack(1 / ITERATIONS, steps=ITERATIONS)
+        method = foolbox.attacks.LinfBasicIterativeAttack(
+            rel_stepsize=1 / ITERATIONS, steps=ITERATIONS
+        )
 
         def peer(x, y):
             return method.run(model, x, y, epsilon=EPSILON)

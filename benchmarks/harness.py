@@ -2,10 +2,11 @@
 
 import multiprocessing
 import os
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -33,7 +34,7 @@ def _contest(prepare, arguments, threads, barrier, launched):
         torch.cuda.synchronize()
         peak = torch.cuda.max_memory_allocated()
     else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
     return Timing(time.perf_counter() - start, startup, peak)
 
 

@@ -2,6 +2,8 @@
 
 import timm
 import torch
+from matplotlib.cbook import get_sample_data
+from matplotlib.image import imread
 from sklearn.datasets import load_sample_images
 from torchvision.transforms.functional import five_crop, resize
 
@@ -14,10 +16,15 @@ def pretrained(name):
 
 
 small, large = pretrained("resnet18.a1_in1k"), pretrained("resnet50.a1_in1k")
-photos = [torch.tensor(photo).permute(2, 0, 1) for photo in load_sample_images().images]
-images = torch.stack([crop for p in photos for crop in five_crop(resize(p, 256), 224)]) / 255
-labels = small(images).argmax(1)  # These photos have no labels, so the model's own stand in.
+photos = [*load_sample_images().images, imread(get_sample_data("grace_hopper.jpg"), "jpg")]
+scaled = [resize(torch.tensor(photo).permute(2, 0, 1), 256) / 255 for photo in photos]
+images = torch.stack([crop for photo in scaled for crop in five_crop(photo, 224)])
+# These photos have no labels. Keep the crops on which both models agree, with that class.
+labels = small(images).argmax(1)
+agreed = labels == large(images).argmax(1)
+images, labels = images[agreed], labels[agreed]
 
+print(f"{len(images)} images")
 parts = api.decompose(small, [large], images, labels, epsilon=4 / 255)
 mixed = api.recombine(parts.nr, parts.noise, ratio=2, epsilon=4 / 255)
 for name, delta in {**vars(parts), "2:1": mixed}.items():

@@ -33,6 +33,11 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, dtype if mixed else None, enabled=mixed)
 
 
+def reuse_freed_memory() -> None:
+    """Freeing one large block makes glibc keep blocks up to its size, not fault them in anew."""
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def chunk_for(device: torch.device, bytes_per_image: int) -> int:
     if device.type == "cuda":
         budget = min(torch.cuda.mem_get_info(device)[0] // 3, GPU_CHUNK_BYTES)
@@ -43,6 +48,7 @@ def chunk_for(device: torch.device, bytes_per_image: int) -> int:
 
 def in_chunks(work: Callable[[slice], Tensor], count: int, chunk: int, what: str) -> Tensor:
     """Joins `work` over slices of `count` items. Halves the chunk whenever memory runs out."""
+    reuse_freed_memory()
     result, done = None, 0
     for stop in track([*range(chunk, count, chunk), count], what):
         while done < stop:

@@ -84,9 +84,19 @@ class Launch:
 
     def __init__(self, config: Mapping[str, Any], local: bool) -> None:
         self.plan, self.local = Plan(validate(config)), local
+        self._settled: dict[str, bool] = {}
         self.gpus = gpus.visible() if local else []
         for artifact in self.plan.artifacts.values():
             artifact.write_spec()
+
+    def is_settled(self, path: str) -> bool:
+        """Whether an artifact and all that it was made from are there. Data count as there."""
+        if path not in self._settled:
+            artifact = self.plan.artifacts[Path(path).name.partition(".")[0]]
+            sources = (self.is_settled(source.path) for source in artifact.inputs.values())
+            is_data = artifact.step.name in DATA_STEPS
+            self._settled[path] = is_data or (Path(path).exists() and all(sources))
+        return self._settled[path]
 
     def outputs(self, *studies: str) -> list[str]:
         """All but the data, which are fetched and read again only if a job needs them."""

@@ -1,5 +1,6 @@
 """sacroml's LiRA, without the reporting and model libraries that its package would import."""
 
+import logging
 import sys
 from unittest.mock import MagicMock, patch
 
@@ -14,6 +15,7 @@ def sacroml_lira(mode, probabilities, labels, references):
 
     with patch.dict(sys.modules, stubs):
         from sacroml.attacks.likelihood_attack import LIRAAttack
+    logging.getLogger("sacroml").setLevel(logging.WARNING)
     attack = object.__new__(LIRAAttack)
     attack.mode, attack.fix_variance, attack.report_individual = mode, False, False
     outside, inside = (

@@ -76,7 +76,7 @@ def test_the_audit_example(tmp_path, monkeypatch, capsys):
 @pytest.mark.skipif("CI" not in os.environ, reason="downloads two models, so it runs only in CI")
 def test_the_pretrained_example():
     names = runpy.run_path(str(EXAMPLES / "pretrained.py"))
-    assert names["parts"].noise.shape == (10, 3, 224, 224)
+    assert names["parts"].noise.shape[1:] == (3, 224, 224)
     assert (
         names["api"].score(names["small"], names["images"], names["parts"].dx).fooling_ratio.value
         > 0.8

@@ -34,26 +34,36 @@ def running_jobs(process):
 
 def test_twenty_interruptions_leave_the_tables_of_an_undisturbed_run(fresh, finished):
     draw, total = random.Random(0), len(finished.artifacts())
-    moments = sorted(draw.sample(range(total - 3), 20))
+    moments = sorted(draw.sample(range(total - 4), 20))
     blows = [
         lambda process: os.killpg(process.pid, signal.SIGINT),
         lambda process: process.kill(),  # Its jobs live on.
         lambda process: os.killpg(process.pid, signal.SIGKILL),
         lambda process: [job.kill() for job in running_jobs(process)],
     ]
-    for number, moment in enumerate(moments):
+
+    def interruptible():  # A shell makes its background jobs ignore Ctrl-C.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    while moments:
         with (fresh.folder / "output").open("w") as output:
-            process = fresh.start(start_new_session=True, stdout=output)
+            process = fresh.start(start_new_session=True, stdout=output, preexec_fn=interruptible)
 
-        def due(moment=moment, process=process):
-            return len(fresh.artifacts()) >= moment and running_jobs(process)
+        def due(process=process):
+            return len(fresh.artifacts()) >= moments[0] and running_jobs(process)
 
-        assert wait_for(due, process), (fresh.folder / "output").read_text()
-        time.sleep(draw.uniform(0, 0.8))
-        with contextlib.suppress(psutil.NoSuchProcess):
-            while not blows[number % 4](process) and number % 4 == 3 and process.poll() is None:
-                time.sleep(0.02)  # Between two jobs there is none to kill.
-        assert process.wait() != 0 or number % 4 == 0
+        if wait_for(due, process):
+            time.sleep(draw.uniform(0, 0.8))
+            with contextlib.suppress(psutil.NoSuchProcess, ProcessLookupError):
+                wait_for(lambda process=process: running_jobs(process), process)
+                blows[len(moments) % 4](process)
+        else:  # It ended before its moment came, so it must have ended well.
+            assert process.returncode == 0, (fresh.folder / "output").read_text()
+        if process.wait():
+            moments.pop(0)
+        else:
+            assert fresh.tables() == finished.tables()
+            shutil.rmtree(fresh.folder / "results")
     fresh.run()
     assert fresh.tables() == finished.tables()
 

@@ -8,58 +8,64 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pipeline_lib.devices import reuse_freed_memory
 from pipeline_lib.errors import PerturblabError
 
 STEP, MAX_STEPS, LABEL_WEIGHT = 0.1, 299, 10.0
-DISTORTION_WEIGHTS = tuple(10.0**power for power in range(-1, 6))
+# The weight of the distortion starts at the first and grows tenfold after each success.
+FIRST_WEIGHT, LAST_WEIGHT = 0.1, 1e5
 # Records whose activations fit the processor's cache.
 CHUNK = 2048
 Discriminator = Callable[[Tensor], Tensor]
 
 
-def _cross(g: Discriminator, start: Tensor, weight: float) -> tuple[Tensor, Tensor]:
-    """One descent from ranked logits: the scores where each record crossed, and which did."""
-    results, crossed = start.softmax(1), torch.zeros(len(start), dtype=torch.bool)
-    rows, z, plain = torch.arange(len(start)), start, start.softmax(1)
-    side = g(plain)[:, 0].sign()
-    for _ in range(MAX_STEPS + 1):
-        scores = z.softmax(1)
-        with torch.enable_grad():
-            verdict = g(scores.requires_grad_())[:, 0]
-            (slope,) = torch.autograd.grad(verdict.abs().sum(), scores)
-        scores = scores.detach()
-        intact = scores[:, 0] > scores[:, 1:].amax(1)
-        done = intact & (verdict * side <= 0)
+def _step(
+    g: Discriminator, z: Tensor, plain: Tensor, side: Tensor, weight: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores of logits `z`, whether they have crossed with the label intact, and the next z."""
+    scores = z.softmax(1)
+    with torch.enable_grad():
+        verdict = g(scores.requires_grad_())[:, 0]
+        (slope,) = torch.autograd.grad(verdict.abs().sum(), scores)
+    scores = scores.detach()
+    intact = scores[:, 0] > scores[:, 1:].amax(1)
 
-        # The gradient of |g| + weight * L1 through the softmax, then of the label's hinge.
-        slope.add_((scores - plain).sign_(), alpha=weight).mul_(scores)
-        slope.addcmul_(scores, slope.sum(1, keepdim=True), value=-1)
-        if not intact.all():
-            rival, position = z[:, 1:].max(1, keepdim=True)
-            hinge = LABEL_WEIGHT * (rival > z[:, :1]).to(z.dtype)
-            slope.scatter_add_(1, position + 1, hinge)[:, :1] -= hinge
-        z = z.addcdiv(slope, slope.norm(dim=1, keepdim=True).clamp_(min=1e-30), value=-STEP)
-
-        if done.any():
-            results[rows[done]], crossed[rows[done]] = scores[done], True
-            left = (~done).nonzero()[:, 0]
-            rows, z, plain, side = rows[left], z[left], plain[left], side[left]
-            if not len(rows):
-                break
-    return results, crossed
+    # The gradient of |g| + weight * L1 through the softmax, then of the label's hinge.
+    slope.addcmul_((scores - plain).sign_(), weight[:, None]).mul_(scores)
+    slope.addcmul_(scores, slope.sum(1, keepdim=True), value=-1)
+    if len(lost := (~intact).nonzero()[:, 0]):
+        rival, position = z[lost, 1:].max(1)
+        hinge = LABEL_WEIGHT * (rival > z[lost, 0]).to(z.dtype)
+        slope[lost, position + 1] += hinge
+        slope[lost, 0] -= hinge
+    length = slope.norm(dim=1, keepdim=True).clamp_(min=1e-30)
+    return scores, intact & (verdict * side <= 0), z.addcdiv(slope, length, value=-STEP)
 
 
 @torch.no_grad()
 def find_noise(g: Discriminator, logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Phase I on ranked logits: the noisy scores, and whether each record has any."""
+    """Phase I on ranked logits: the noisy scores, and whether each record has any.
+
+    A record that succeeds starts again at once with its next weight, so the batch stays full.
+    """
+    reuse_freed_memory()
     noisy, found = logits.softmax(1), torch.zeros(len(logits), dtype=torch.bool)
     for rows in torch.arange(len(logits)).split(CHUNK):
-        for weight in DISTORTION_WEIGHTS:
-            scores, crossed = _cross(g, logits[rows], weight)
-            rows = rows[crossed]
-            noisy[rows], found[rows] = scores[crossed], True
-            if not len(rows):
-                break
+        z, plain = logits[rows], noisy[rows]
+        side, weight = g(plain)[:, 0].sign(), z.new_full(rows.shape, FIRST_WEIGHT)
+        left = torch.full(rows.shape, MAX_STEPS)  # Below 0 once a record is finished.
+        while len(rows):
+            scores, crossed, z = _step(g, z, plain, side, weight)
+            won = (crossed & (left >= 0)).nonzero()[:, 0]
+            left -= 1
+            if len(won):
+                noisy[rows[won]], found[rows[won]] = scores[won], True
+                z[won], weight[won] = logits[rows[won]], 10 * weight[won]
+                left[won] = torch.where(weight[won] > 2 * LAST_WEIGHT, -1, MAX_STEPS)
+            # Each new batch size costs new kernels, so finished records leave in groups.
+            if 2 * (live := left >= 0).sum() <= len(rows):
+                state = (rows, z, plain, side, weight, left)
+                rows, z, plain, side, weight, left = (part[live] for part in state)
     return noisy, found
 
 

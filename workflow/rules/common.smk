@@ -27,11 +27,14 @@ wildcard_constraints:
 
 
 def needs(wildcards):
-    """Keys say what is stale, so file times must not."""
-    spec, *inputs = job_inputs(wildcards.stem)
-    # Past an ancient input Snakemake would neither follow a forced job nor reach the target.
+    """Keys say what is stale, so file times must not.
+
+    Snakemake follows no rerun past an ancient input, so those that may be rebuilt are not.
+    """
     forced = workflow.dag_settings.forcerun or workflow.dag_settings.forcetargets
-    return [ancient(spec), *(inputs if forced else map(ancient, inputs))]
+    spec, *inputs = job_inputs(wildcards.stem)
+    settled = lambda path: not launch or (not forced and launch.is_settled(path))
+    return [ancient(spec), *(ancient(path) if settled(path) else path for path in inputs)]
 
 
 def start():

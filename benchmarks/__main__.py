@@ -7,7 +7,7 @@ from benchmarks import attack, commands, membership, training
 from benchmarks.harness import CORES, HEADER
 from pipeline_lib.cache.provenance import processor
 
-STAGES = ("training", "attack", "membership", "commands")
+STAGES = ("training", "blocks", "attack", "membership", "commands")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Times each stage beside its baseline.")
@@ -20,6 +20,7 @@ if __name__ == "__main__":
     print(f"{processor()}, {CORES} cores, {gpu}, torch {torch.__version__}\n\n{HEADER}")
     for stage, run in {
         "training": training.run,
+        "blocks": training.run_blocks,
         "attack": attack.run,
         "membership": lambda: membership.run(arguments.location30),
         "commands": commands.run,

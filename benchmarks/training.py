@@ -8,6 +8,9 @@ from benchmarks.networks import architectures, forward_flops, network, pixels
 from pipeline_lib.config.decomposition import Training
 from pipeline_lib.devices import best_device, compute_type
 from pipeline_lib.models.building import Normalised
+from pipeline_lib.models.densenet import DenseBlock
+from pipeline_lib.models.googlenet import STAGES, Inception
+from pipeline_lib.models.restructured import restructure
 from pipeline_lib.models.training import Trainer
 from pipeline_lib.runner import keep_freed_memory
 
@@ -48,6 +51,33 @@ def ours(preset, name, steps, size, classes, precision="auto"):
     torch.backends.cudnn.benchmark = True
     settings = (Training(learning_rate=0.01), 0, compute_type(device, precision), data[0].is_cuda)
     return lambda: Trainer(model, *data, *settings).run_epoch()
+
+
+def compiled_block(name, restructured):
+    """One full-size block under torch.compile, which is how a GPU runs it. Compiling is apart."""
+    device = best_device()
+    block = DenseBlock(128, 12, 32) if name == "dense" else Inception(480, STAGES[1][0])
+    shape = (BATCH, 128, 16, 16) if name == "dense" else (BATCH, 480, 16, 16)
+    x = torch.randn(shape, device=device).contiguous(memory_format=torch.channels_last)
+    x = x.bfloat16().requires_grad_()
+    if restructured:
+        restructure(block, compiled=True)
+    forward = torch.compile(block.to(device, memory_format=torch.channels_last))
+
+    def steps(count):
+        for _ in range(count):
+            with torch.autocast(device.type, torch.bfloat16):
+                y = forward(x)
+            y.backward(y.detach())
+
+    steps(2)
+    return lambda: steps(500 if x.is_cuda else 5)
+
+
+def run_blocks():
+    for name in ("dense", "Inception"):
+        stock, fast = (measure(compiled_block, name, side) for side in (False, True))
+        report(f"Restructured {name} block, compiled", {"plain block, compiled": stock}, fast)
 
 
 def run():

@@ -80,10 +80,7 @@ def test_restructured_blocks_match_the_plain_ones(name, form):
 def test_a_frozen_model_matches_the_plain_one(name):
     plain, x = worn(name).eval(), torch.rand(4, 3, 8, 8, requires_grad=True)
     frozen = Frozen(plain, x.detach())
-    norms = [
-        sum(isinstance(m, nn.BatchNorm2d) for m in net.modules()) for net in (frozen.model, plain)
-    ]
-    assert norms[0] < norms[1]
+    assert not any(isinstance(module, nn.BatchNorm2d) for module in frozen.model.modules())
     results = [(y := f(x), torch.autograd.grad(y.square().sum(), x)) for f in (frozen, plain)]
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 

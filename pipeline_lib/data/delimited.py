@@ -72,7 +72,7 @@ def read_table(
             na_values=[""],
             dtype={name: str for name in names if is_text(name)},
         )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+    except pd.errors.ParserError as error:
         raise PerturblabError(f"A row does not match the header: {error}".strip()) from error
     finally:
         text.detach()

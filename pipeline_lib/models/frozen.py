@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,30 @@ def takes_channels_last(model: nn.Module, probe: Tensor) -> bool:
     return True
 
 
+class ScaleAndShift(nn.Module):
+    """A frozen batch norm with no convolution to fold into. Its backward pass is one product."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        self.register_buffer("scale", scale.view(-1, 1, 1))
+        self.register_buffer("shift", (norm.bias - scale * norm.running_mean).view(-1, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift.to(x.dtype), x, self.scale.to(x.dtype))
+
+
+def _without_norms(model: nn.Module) -> nn.Module:
+    folded = fuse(model).eval().requires_grad_(False)
+    for name, module in list(folded.named_modules()):
+        if type(module) is nn.BatchNorm2d and module.affine and module.track_running_stats:
+            folded.set_submodule(name, ScaleAndShift(module))
+    return folded
+
+
 class Frozen:
     """`model` with its norms folded, in channels-last and in `dtype`, on the device of `probe`.
 
@@ -35,7 +60,7 @@ class Frozen:
         self.model.eval().requires_grad_(False)
         expected = self(probe)
         with suppress(Exception):  # Tracing runs arbitrary code, which fails in arbitrary ways.
-            folded = fuse(self.model).eval().requires_grad_(False)
+            folded = _without_norms(self.model)
             if (folded(probe) - expected).abs().max() <= 1e-2 * expected.abs().max():
                 self.model = folded
         if takes_channels_last(self.model, probe):

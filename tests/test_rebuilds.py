@@ -1,3 +1,4 @@
+import html
 import shutil
 
 import numpy as np
@@ -44,6 +45,19 @@ def test_a_new_epsilon_trains_nothing_and_going_back_computes_nothing(finished):
     assert finished.command("cache", "--prune", "--keep", "config.yaml").returncode == 0
     assert len(finished.artifacts("attack")) == 2
     assert not finished.run("-n")
+
+
+def test_names_stay_text_from_the_config_to_the_report(finished):
+    name = "=a<b> & $(c_%"
+    network = NETWORK | {"name": name, "builder": "resnet18"}
+    finished.configure(name=name, decomposition={"architectures": [network]})
+    assert finished.run() == {"export": 1, "render_decomposition": 1}
+    folder = finished.folder / "results" / name
+    assert (folder / "perturbations" / f"{name}.h5").exists()
+    assert f"'{name}," in finished.tables(name)["accuracy.csv"]
+    page = (folder / "report.html").read_text()
+    assert name not in page
+    assert page.count(html.escape(name)) > 3
 
 
 def test_a_forced_or_deleted_model_is_rebuilt_with_what_follows_from_it(finished):

@@ -63,6 +63,25 @@ def test_a_run_is_the_same_alone_and_in_a_batch(z):
         assert alone == pytest.approx(together, abs=0.002)
 
 
+def test_a_fit_equals_plain_adam_on_the_cross_entropy():
+    data, settings = repeat(), SETTINGS.model_copy(update={"epochs": 3, "batch_size": COUNT})
+    x, f = data.outputs(0)[None], Perceptron([5, 1], stream(0))
+    fast, plain = (Smoothed(f, "network", [6], stream(1), x) for _ in range(2))
+    lowest = fit(fast, x, data.member, "ones", settings, 0)
+    optimiser = torch.optim.Adam(plain.parameters(), settings.learning_rate)
+
+    def loss():
+        logits = plain(x, None).flatten()
+        return torch.nn.functional.binary_cross_entropy_with_logits(logits, data.member.float())
+
+    for _ in range(3):
+        optimiser.zero_grad()
+        loss().backward()
+        optimiser.step()
+    torch.testing.assert_close(fast.state_dict(), plain.state_dict(), atol=1e-4, rtol=0)
+    assert lowest.item() == pytest.approx(loss().item(), abs=1e-5)
+
+
 def test_a_few_training_samples_agree_with_many():
     runs = [(Recipe("fixed", "expected", scale), 0.0) for scale in (0.05, 0.5)]
     runs.append((Recipe("vector", "expected"), 0.0))

@@ -4,7 +4,7 @@ import platform
 import subprocess
 import sys
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,11 @@ def record(stem: str, seconds: float) -> None:
             "hardware": torch.cuda.get_device_name() if torch and on_gpu else processor(),
             "commit": _commit(),
             "versions": [f"Python {platform.python_version()}"]
-            + [f"{name} {version(name)}" for name in LIBRARIES],
+            + [
+                f"{name} {found.version}"
+                for name in LIBRARIES
+                for found in distributions(name=name)
+            ],
         },
     )
 

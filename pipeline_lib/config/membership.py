@@ -115,6 +115,8 @@ class Membership(Section):
     """MemGuard's bounds on the expected L1 distortion."""
     reading_budgets: Sweep[NonNegative] = [1, 0.5, 0]
     """The budgets of `attack_readings`."""
+    reading_repeats: Count = 3
+    """At most so many repeats make `attack_readings`, whose network f is slow to fit."""
     target: Target = Target()
     """The audited model. Shadows, references and surrogates have its architecture."""
     defence: Defence = Defence()

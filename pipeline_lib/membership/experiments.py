@@ -29,6 +29,12 @@ class Cell:
     vote: bool = False
 
 
+def repeats_of(table: str, study: Membership) -> int:
+    return (
+        min(study.repeats, study.reading_repeats) if table == "attack_readings" else study.repeats
+    )
+
+
 def cells_by_table(study: Membership) -> dict[str, list[Cell]]:
     def recipe(p: Any, z: Any, **rest: Any) -> Recipe:
         f: dict[str, Any] = {"f": study.smoothing.classifier, "tuned": study.smoothing.tuned}

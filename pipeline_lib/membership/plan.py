@@ -8,7 +8,7 @@ from pipeline_lib.cache.artifact import Artifact, Step, numbered
 from pipeline_lib.cache.fingerprint import check_options, code_version
 from pipeline_lib.config.membership import Descent, Membership
 from pipeline_lib.data.known import Source
-from pipeline_lib.membership.experiments import cells_by_table
+from pipeline_lib.membership.experiments import cells_by_table, repeats_of
 from pipeline_lib.membership.recipe import Recipe
 
 TABULATE, CLASSIFY, DEFEND, EXTRACT, RELEASE = (
@@ -84,7 +84,8 @@ class Experiments:
     def fits(self, repeat: int) -> list[Artifact]:
         """A job for each kind of f and of outputs. Tables that share a run name it once."""
         study = self.study
-        cells = [cell for table in cells_by_table(study).values() for cell in table]
+        tables = cells_by_table(study)
+        cells = [cell for id in tables if repeat < repeats_of(id, study) for cell in tables[id]]
         shadow, jobs = self.classifier("shadow", repeat, "members"), []
         for f, extracted in sorted({(cell.recipe.f, cell.recipe.extracted) for cell in cells}):
             mine = [c for c in cells if (c.recipe.f, c.recipe.extracted) == (f, extracted)]

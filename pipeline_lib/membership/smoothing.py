@@ -43,9 +43,10 @@ def fit(
     model: Smoothed, x: Tensor, member: Tensor, z: str, settings: Smoothing, seed: int
 ) -> Tensor:
     """Leaves each run at its epoch of lowest training loss, and returns those losses."""
-    random, signs = stream(seed, "fit"), member.to(x.dtype) * 2 - 1
-    # Epochs are compared on the same draws, so that luck picks none of them.
-    fixed = draw(z, settings.training_samples, x, random)
+    random, targets = stream(seed, "fit"), member.to(x.dtype)
+    signs = 2 * targets - 1
+    # Epochs are compared on the same draw (or antithetic pair), so that luck picks none of them.
+    fixed = draw(z, 2, x, random)
     with torch.no_grad():
         lowest = _losses(model, x, signs, fixed).flatten()
     if not (parameters := [p for p in model.parameters() if p.requires_grad]):
@@ -57,7 +58,10 @@ def fit(
         for batch in torch.randperm(len(signs), generator=random).split(settings.batch_size):
             inputs = x.index_select(1, batch)
             noise = draw(z, settings.training_samples, inputs, random)
-            _losses(model, inputs, signs[batch], noise).sum().backward()
+            logits = model(inputs, noise)
+            # The loss's own value is not needed here, and its logarithms cost more than the rest.
+            slope = logits.detach().sigmoid().sub_(targets[batch]).div_(logits[0, 0].numel())
+            logits.backward(slope)
             optimiser.step()
             optimiser.zero_grad()
         with torch.no_grad():

@@ -57,7 +57,12 @@ def slides(x: np.ndarray, member: np.ndarray, seed: int) -> Scorer:
     batches = -(-min(len(member), SLIDES_RECORDS) // BATCH)
     rows, random = _balanced(member, batches * BATCH, seed), stream(seed, "slides")
     settings, inputs = (
-        Smoothing(epochs=max(min(len(member), SLIDES_STEPS) // batches, 1)),
+        Smoothing(
+            epochs=max(min(len(member), SLIDES_STEPS) // batches, 1),
+            batch_size=BATCH,
+            learning_rate=0.01,
+            hidden=[256, 256],
+        ),
         torch.from_numpy(x[rows])[None],
     )
     model = Smoothed(

@@ -19,7 +19,7 @@ def run(job: Job) -> None:
         "Membership inference against MemGuard",
         f"Data: {study.data}, {study.members:,} members and as many non-members. "
         f"{study.repeats} repeats of {study.smoothing.epochs} epochs.",
-        departures(study, "Location30", {"seed", "audit", "reading_budgets"}),
+        departures(study, "Location30", {"seed", "audit", "reading_budgets", "reading_repeats"}),
         made,
         list(claims(results)),
         charts(results, made),

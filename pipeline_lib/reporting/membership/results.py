@@ -5,7 +5,7 @@ import pandas as pd
 from pipeline_lib.cache.job import Job
 from pipeline_lib.config.membership import Membership
 from pipeline_lib.files import read_json
-from pipeline_lib.membership.experiments import cells_by_table
+from pipeline_lib.membership.experiments import cells_by_table, repeats_of
 from pipeline_lib.membership.recipe import Recipe
 from pipeline_lib.storage import load_arrays
 
@@ -27,7 +27,9 @@ class Results:
                     "collapsed": run["collapsed"],
                 }
                 for cell in cells
-                for repeat, run in enumerate(runs[cell.recipe, cell.budget])
+                for repeat, run in enumerate(
+                    runs[cell.recipe, cell.budget][: repeats_of(table, study)]
+                )
             )
             for table, cells in cells_by_table(study).items()
         }

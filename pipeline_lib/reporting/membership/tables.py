@@ -46,8 +46,8 @@ def _slides(r: Results, id: str) -> Table:
     )
     caption = (
         f"{method.format(smoothing.training_samples, smoothing.evaluation_samples)} Test accuracy, "
-        f"mean ± standard deviation over {r.study.repeats} repeats, of an attacker who knows the "
-        "training half's membership."
+        f"mean ± standard deviation over {frame.repeat.nunique()} repeats, of an attacker "
+        "who knows the training half's membership."
     )
     return Table.of(id, title, caption, keys, cells).cite("membership")
 

@@ -5,25 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pipeline_lib.reporting import TEMPLATES
 from pipeline_lib.reporting.pages import render
 from pipeline_lib.reporting.tables import Table
 
-LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "†": r"\dag{}",
-}
 LATEX_ROWS_A_PAGE = 22
 
 
@@ -36,14 +21,6 @@ def csv_text(frame: pd.DataFrame) -> str:
 
     texts = {name: frame[name].map(inert) for name in frame.select_dtypes(exclude="number")}
     return frame.assign(**texts).to_csv(index=False, float_format="%.6g", lineterminator="\n")
-
-
-def markdown_text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", text)
-
-
-def latex_text(text: str) -> str:
-    return "".join(LATEX.get(character, character) for character in text)
 
 
 @dataclass(frozen=True)
@@ -97,17 +74,9 @@ def _layout(table: Table, note: str) -> dict[str, Any]:
 def render_table(table: Table, note: str) -> dict[str, str]:
     """By suffix. `note` says which data made the table, for the formats that travel alone."""
     layout = _layout(table, note)
-    texts = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    texts.filters |= {"md": markdown_text, "tex": latex_text}
     return {
         "csv": csv_text(table.frame),
-        "md": texts.get_template("table.md.jinja").render(layout),
-        "tex": texts.get_template("table.tex.jinja").render(layout, page=LATEX_ROWS_A_PAGE),
+        "md": render("table.md.jinja", **layout),
+        "tex": render("table.tex.jinja", **layout, page=LATEX_ROWS_A_PAGE),
         "html": render("table.html", **layout),
     }

@@ -70,7 +70,10 @@ def curves(axes: Axes, frame: pd.DataFrame, x: str, by: str) -> None:
             rows["at"], rows.low, rows.high, color=look(number)["color"], alpha=0.13, lw=0
         )
         axes.plot(rows["at"], rows.published, ls="", mfc="none", ms=6, **look(number))
-    axes.set_xlabel(x)
+    axes.set_xlabel(x.replace("_", " "))
+    axes.legend(
+        loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=8, columnspacing=1
+    )
 
 
 def against_published(id: str, tables: Iterable[Table], what: str) -> list[Plot]:

@@ -11,6 +11,7 @@ if not workflow.remote_exec:
         launch = Launch(config, local=not workflow.non_local_exec)
         PUBLISH = f"{PYTHON} pipeline_lib.reporting.publish {launch.write_publication()}"
 
+CORES = workflow.resource_settings.cores or 1
 LOG = str(side_file("logs", "{stem}"))
 RUN = f"{PYTHON} pipeline_lib.runner {{wildcards.stem}}"
 RUN_ON_GPU = f"{RUN} {launch.gpu_flag if launch else ''}"
@@ -19,7 +20,7 @@ LOCAL_GPU = 1 if launch and launch.gpus else 0
 if LOCAL_GPU and "gpu" not in workflow.global_resources:
     workflow.register_resource("gpu", launch.gpu_places)
 # Locally a data job has the machine to itself, so that bad data stop the run before any training.
-DATA_THREADS = workflow.resource_settings.cores or 1 if launch and launch.local else 1
+DATA_THREADS = CORES if launch and launch.local else 1
 
 
 wildcard_constraints:
@@ -40,4 +41,4 @@ def needs(wildcards):
 def start():
     hold_folder()
     stems = [job.wildcards.stem for job in workflow.dag.needrun_jobs() if job.wildcards]
-    logger.warning(launch.announce(stems, workflow.resource_settings.cores or 1))
+    logger.warning(launch.announce(stems, CORES))

@@ -56,18 +56,10 @@ def slides(x: np.ndarray, member: np.ndarray, seed: int) -> Scorer:
     """f(x + p(x)) with a logistic f and a non-linear p."""
     batches = -(-min(len(member), SLIDES_RECORDS) // BATCH)
     rows, random = _balanced(member, batches * BATCH, seed), stream(seed, "slides")
-    settings, inputs = (
-        Smoothing(
-            epochs=max(min(len(member), SLIDES_STEPS) // batches, 1),
-            batch_size=BATCH,
-            learning_rate=0.01,
-            hidden=[256, 256],
-        ),
-        torch.from_numpy(x[rows])[None],
-    )
-    model = Smoothed(
-        Perceptron([x.shape[1], 1], random), "network", settings.hidden, random, inputs
-    )
+    epochs = max(min(len(member), SLIDES_STEPS) // batches, 1)
+    settings = Smoothing(epochs=epochs, batch_size=BATCH, learning_rate=0.01, hidden=[256, 256])
+    inputs, f = torch.from_numpy(x[rows])[None], Perceptron([x.shape[1], 1], random)
+    model = Smoothed(f, "network", settings.hidden, random, inputs)
     fit(model, inputs, torch.from_numpy(member[rows]), "ones", settings, seed)
     return _scorer(lambda part: model(part[None], None))
 

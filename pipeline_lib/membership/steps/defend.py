@@ -17,10 +17,8 @@ def run(job: Job) -> None:
     model, seed = load_arrays(job.inputs["model"]), derive(*settings["seed"])
     known = np.concatenate([model["trained_on"], records.splits["defence_others"]])
     member = torch.arange(len(known)) < len(model["trained_on"])
-    outputs, defence = (
-        torch.from_numpy(model["probabilities"][known]),
-        Defence(**settings["defence"]),
-    )
+    outputs = torch.from_numpy(model["probabilities"][known])
+    defence = Defence(**settings["defence"])
     g = fit_discriminator(outputs, member, defence, seed, "defence classifier")
     rows = np.concatenate([records.rows(name) for name in settings["rows"]])
     guarded = guard(g, torch.from_numpy(model["logits"][rows]), seed)

@@ -45,9 +45,6 @@ def _sweeps(tables: list[Table]) -> Plot:
                 panel.set_xscale("log")
                 panel.xaxis.set_minor_formatter("")
             panel.set_xticks(frame[x].astype(float).unique(), frame[x].unique())
-        panel.legend(
-            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=8, columnspacing=1
-        )
     axes[0].set_ylabel("fooling ratio")
     caption = (
         "The sweeps of Tables 5 to 8; all but alpha on held-out models. Bands are 95% intervals, "

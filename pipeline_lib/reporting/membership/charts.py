@@ -29,9 +29,6 @@ def _by_budget(tables: dict[str, Table]) -> Plot:
         curves(panel, frame, "budget", by)
         panel.axhline(0.5, color=GREY, ls=":")
         panel.set(title=title, ylim=(0.42, 1))
-        panel.legend(
-            loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, fontsize=8, columnspacing=1
-        )
     axes[0].set_ylabel("attack accuracy")
     caption = (
         "Attack accuracy against MemGuard's budget. Bands are 95% intervals, hollow markers are "

@@ -70,10 +70,13 @@ def estimate(pending: Iterable[Artifact], cores: int, with_gpus: bool) -> str:
     if with_gpus:
         return text
     seconds = sum(artifact.core_seconds + 3 for artifact in pending) / min(cores, len(pending))
-    text += f"\nWith no GPU, expect {_duration(seconds)} on {cores} cores (a rough estimate)."
+    text += (
+        f"\nWith no GPU, expect {_duration(seconds)} on {cores} cores. That is a rough figure for "
+        "AVX2 cores; those with AVX-512 and bf16 need under half."
+    )
     if seconds > LONG_SECONDS:
         text += (
-            "\nLighter presets: `perturblab run --preset laptop` (under an hour) "
+            "\nLighter presets: `perturblab run --preset laptop` (an hour or so) "
             "and `perturblab run --preset demo` (minutes)."
         )
     return text

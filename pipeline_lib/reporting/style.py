@@ -37,12 +37,13 @@ class Plot:
     id: str
     caption: str
     figure: Figure
+    photographs: bool = False
 
     def encoded(self, suffix: str) -> bytes:
         buffer = io.BytesIO()
         undated = {"CreationDate": None} if suffix == "pdf" else {}
         self.figure.savefig(buffer, format=suffix, dpi=130, metadata=undated)
-        if suffix == "png":  # A palette keeps the page small.
+        if suffix == "png" and not self.photographs:  # A palette keeps the page small.
             image, buffer = Image.open(buffer).convert("RGB"), io.BytesIO()
             image.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "png")
         return buffer.getvalue()

@@ -44,13 +44,14 @@ def _examples(r: Results, shown: np.ndarray) -> Plot:
         f"magnified {(high - low) / (2 * peak):.0f} times. Below each: the class that the "
         "original / a held-out model gives the image with that perturbation added."
     )
-    return Plot("examples", caption, figure)
+    return Plot("examples", caption, figure, photographs=True)
 
 
 def _arrows(axes: Axes, tips: dict[str, tuple[float, float]], colours: list[str]) -> None:
     for (name, tip), colour in zip(tips.items(), colours, strict=True):
         axes.annotate("", tip, (0, 0), arrowprops={"arrowstyle": "-|>", "color": colour, "lw": 1.4})
-        axes.annotate(name, tip, (3, 3), textcoords="offset points", color=colour)
+        offset = (-12, -12) if name == "noise" else (3, 3)
+        axes.annotate(name, tip, offset, textcoords="offset points", color=colour)
 
 
 def _tips(a: float, b: float, length: float) -> dict[str, tuple[float, float]]:
@@ -64,7 +65,9 @@ def _angles(geometry: Arrays) -> Plot:
     _arrows(arrows, _tips(a, b, length), COLOURS[:3])
     arrows.plot([0, a, a], [b, b, 0], ":", color=GREY, lw=0.8)
     reach = max(a, length) or 1
-    arrows.set(xlim=(-0.1 * reach, 1.25 * reach), ylim=(-0.1 * reach, 1.15 * reach), aspect="equal")
+    arrows.set(
+        xlim=(-0.1 * reach, 1.25 * reach), ylim=(-0.15 * reach, 1.15 * reach), aspect="equal"
+    )
     arrows.set(xlabel="length along noise", ylabel="length along nr")
     spread.hist(angles, np.arange(0, max(angles.max(), 90) + 2, 1.5), color=COLOURS[0])
     spread.set(xlabel="angle between dx and nr, degrees", ylabel="images")

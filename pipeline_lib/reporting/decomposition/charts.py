@@ -24,7 +24,8 @@ def _trade_off(table: Table) -> Plot:
             axes.plot(points["original"], points["held-out"], "o-", c=colour, mfc=fill, label=label)
         for ratio, point in points.iterrows():
             at = (point["original"], point["held-out"])
-            axes.annotate(ratio, at, (4, 3), textcoords="offset points", fontsize=7.5, color=colour)
+            offset = (-14, -5) if ratio == "dx" else (4, 3)
+            axes.annotate(ratio, at, offset, textcoords="offset points", fontsize=7.5, color=colour)
     axes.set(xlabel="fooling ratio on the original", ylabel="fooling ratio on held-out models")
     axes.margins(0.1)
     legend(figure, axes)

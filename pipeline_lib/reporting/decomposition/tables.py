@@ -28,12 +28,15 @@ def _table(
     return Table.of(id, title, caption, keys, rows, percent)
 
 
+def _has_the_papers_attack(r: Results) -> bool:
+    return (r.study.attack.method, r.study.attack.norm) == ("ifgsm", "linf")
+
+
 def _cited(table: Table, r: Results, position: int = 0, source: str = "") -> Table:
     """The paper's figures belong to its ResNet18 (first) and DenseNet121 (second) under iFGSM."""
-    attack, builder = r.study.attack, r.study.architectures[position].builder
+    builder = r.study.architectures[position].builder
     same = builder == ("resnet18", "densenet121")[position]
-    paper = (attack.method, attack.norm) == ("ifgsm", "linf")
-    return table.cite("decomposition", source) if same and paper else table
+    return table.cite("decomposition", source) if same and _has_the_papers_attack(r) else table
 
 
 def _by_group(r: Results, evaluation: str, name: str, *labels: str) -> Cells:
@@ -106,7 +109,7 @@ def architectures(reading: str, r: Results) -> Table:
         f"data is {data} on the other architectures; arch is nr at right angles to it. {FOOLING}"
     )
     table = _table(id, title, caption, ["source", "perturbation", "models"], cells)
-    if (r.study.attack.method, r.study.attack.norm) != ("ifgsm", "linf"):
+    if not _has_the_papers_attack(r):
         return table
     return table.cite("decomposition", "table4", {a.name: a.builder for a in r.study.architectures})
 

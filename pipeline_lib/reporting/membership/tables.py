@@ -91,7 +91,7 @@ def _memguard(r: Results) -> Table:
 
 def _over_splits(frame: pd.DataFrame, keys: list[str], field: str, **fixed: str) -> Iterator[Row]:
     for labels, rows in frame.groupby(keys, sort=False):
-        summary = over_repeats(rows[field].astype(float), (0, 2 if field[0] in "BL" else 1))
+        summary = over_repeats(rows[field].astype(float))
         yield dict(zip(keys, labels, strict=True)) | fixed | summary
 
 
@@ -128,7 +128,7 @@ def _defences(r: Results) -> Table:
     parts = [(weak, "accuracy", "shadow attack accuracy"), (strong, "accuracy", "stack accuracy")]
     parts += [(strong, "auc", "stack AUC"), *((r.utility, n, n) for n in r.utility.columns[1:])]
     cells = (
-        cell | {"defence": names.get(cell["defence"], cell["defence"]), "sd": None}
+        cell | {"defence": names.get(cell["defence"], cell["defence"])}
         for frame, field, name in parts
         for cell in _over_splits(frame, ["defence"], field, measure=name)
     )

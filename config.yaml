@@ -1,6 +1,7 @@
 # The paper preset: both studies as published. Edit and run again; only what changed is rebuilt.
 # A key that you leave out keeps the value shown here. docs/configuration.md lists every key.
 name: paper # Results go to results/<name>/.
+studies: [decomposition, membership] # What a run with no target makes.
 
 compute:
   precision: auto # 16 bits where the hardware has them, or float32.

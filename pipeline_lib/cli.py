@@ -3,13 +3,13 @@
 import os
 import re
 import sys
-from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _PACKAGE = Path(__file__).parent
@@ -93,26 +93,27 @@ def audit(
     seed: Annotated[int, typer.Option(min=0, help="Seeds the halves and the attacks.")] = 0,
 ) -> None:
     """Audit saved predictions for membership leaks."""
-    from pipeline_lib.membership.prediction_files import Layout, read_predictions, read_references
+    from pipeline_lib.audit.output_folder import check_folder, write_folder
+    from pipeline_lib.audit.prediction_files import Layout, read_predictions, read_references
 
     layout, references = Layout(scores, kind, first_label), reference or []
+    check_folder(out, inputs=[path for path in (file, shadow, *references) if path])
     target = read_predictions(file, layout)
     target.predictions.require_both_kinds(f"The records of {file}")
-    rehearsal = read_predictions(shadow, layout).predictions if shadow else None
-    others = read_references(references, target, layout)
+    of_shadow = read_predictions(shadow, layout).predictions if shadow else None
+    of_references = read_references(references, target, layout)
 
-    from pipeline_lib.membership.audit import verdict
-    from pipeline_lib.reporting.audit import OUTPUTS, write_audit
+    from pipeline_lib.audit import verdict
+    from pipeline_lib.audit.report import render_audit
 
-    outputs = {(out / name).resolve() for name in OUTPUTS}
-    if outputs & {path.resolve() for path in (file, shadow, *references) if path}:
-        raise PerturblabError(
-            f"The results would overwrite an input in {out}. Choose another folder."
-        )
     out.mkdir(parents=True, exist_ok=True)
-    result = verdict.audit(target.predictions, rehearsal, others, seed)
-    write_audit(result, target.keys, file.name, out)
-    print(f"{result.verdict}\nOpen {out / 'report.html'}")
+    result = verdict.audit(target.predictions, of_shadow, of_references, seed=seed)
+    summary = {"leaks": result.leaks, "leak": result.leak, "skipped": result.skipped}
+    place = write_folder(out, render_audit(result, target.keys, printable(file.name)), summary)
+    print(result.verdict)
+    if place:
+        print(f"The earlier audit was moved to {place}")
+    print(f"Open {out / 'report.html'}")
     if fail_above is not None and result.leak > fail_above:
         raise typer.Exit(LEAK_EXIT_CODE)
 
@@ -124,7 +125,7 @@ def export(
     component: Annotated[str, typer.Option(help="The perturbation to add.")] = "dx",
 ) -> None:
     """Save adversarial images as <index>-<label>.png."""
-    from pipeline_lib.decomposition.perturbation_files import load_perturbations, save_png
+    from pipeline_lib.attacks.perturbation_files import load_perturbations, save_png
 
     stored = load_perturbations(file)
     if component not in stored.components:
@@ -137,21 +138,6 @@ def export(
     print(f"Wrote {len(paths)} images to {out}.")
 
 
-def _merged(stack: str) -> dict[str, Any]:
-    """The config that a run with these overlays would have."""
-    import yaml
-    from snakemake.utils import update_config
-
-    config: dict[str, Any] = {}
-    base = [Path("config.yaml")] if Path("config.yaml").exists() else []
-    for path in [*base, *(PRESETS.get(name, Path(name)) for name in stack.split("+"))]:
-        try:
-            update_config(config, yaml.safe_load(path.read_bytes()) or {})
-        except (yaml.YAMLError, AttributeError) as error:
-            raise PerturblabError(f"{path} is not a YAML mapping.") from error
-    return config
-
-
 @app.command()
 def cache(
     keep: Annotated[
@@ -161,23 +147,14 @@ def cache(
     prune: Annotated[bool, typer.Option(help="Delete what the kept configs do not need.")] = False,
 ) -> None:
     """Show the cache's size, and prune it."""
-    from pipeline_lib.cache import housekeeping
-    from pipeline_lib.config import validate
-    from pipeline_lib.plan import Plan
+    from pipeline_lib.launch import pruning
 
     if prune and not keep:
         raise PerturblabError("Name the configs to keep with --keep.")
-    for folder, group in groupby(housekeeping.entries(), lambda path: path.parent.name):
-        paths = list(group)
-        print(f"{folder:22}{len(paths):6}{housekeeping.size(paths) / 1e6:12,.1f} MB")
-    print(f"{'total':28}{housekeeping.size(housekeeping.entries()) / 1e6:12,.1f} MB")
+    pruning.show_size()
     if keep:
-        stems = {stem for stack in keep for stem in Plan(validate(_merged(stack))).artifacts}
-        with housekeeping.lock_folder():
-            paths = housekeeping.unneeded(stems)
-            amount = f"{len(paths)} files, {housekeeping.size(paths) / 1e6:,.1f} MB"
-            housekeeping.remove(paths if prune else [])
-        print(f"Deleted {amount}." if prune else f"--prune would delete {amount}.")
+        kept = {stack: [PRESETS.get(n, Path(n)) for n in stack.split("+")] for stack in keep}
+        pruning.prune(kept, delete=prune)
 
 
 def main() -> None:

@@ -2,9 +2,14 @@
 
 import json
 import os
+import shutil
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pipeline_lib.errors import PerturblabError, damaged
 
@@ -16,24 +21,47 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}.partial")
 
 
-def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
+@contextmanager
+def writing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     """Readers see the old file or the whole new one. `durable` extends that to a power cut."""
-    temporary = temporary_beside(path)
     try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        temporary.replace(path)
+        temporary = temporary_beside(path)
+        try:
+            with temporary.open("wb") as file:
+                yield file
+                file.flush()
+                if durable:
+                    os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise PerturblabError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        temporary.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview, durable: bool = True) -> None:
+    with writing(path, durable) as file:
+        file.write(content)
+
+
+def set_aside(folder: Path, names: Iterable[str], under: Path) -> Path:
+    """Moves files of `folder` to a new folder below `under`, named by the time. Returns it."""
+    now = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+    places = (under / (f"{now}_{n}" if n > 1 else now) for n in count(1))
+    place = next(path for path in places if not path.exists())
+    for name in names:
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(folder / name, place / name)
+    return place
+
+
+def printable(name: str) -> str:
+    """A file's name as text. Bytes that are not UTF-8 are shown as escapes."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
 def check_version(path: Path, version: Any) -> None:
-    if version is None:
+    if not str(version).isdecimal():
         raise PerturblabError(f"{path} has no format version, so perturblab did not write it.")
     if int(version) > FORMAT_VERSION:
         raise PerturblabError(f"{path} has format version {version}. Upgrade perturblab.")
@@ -52,5 +80,7 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise damaged(path, error) from error
+    if not isinstance(content, dict):
+        raise damaged(path, "it holds no keys")
     check_version(path, content.pop("format_version", None))
     return content

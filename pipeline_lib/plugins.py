@@ -10,6 +10,8 @@ from typing import Any
 
 from pipeline_lib.errors import PerturblabError
 
+PACKAGE = Path(__file__).resolve().parent
+
 
 def module_file(root: Path, module: str) -> Path | None:
     base = root.joinpath(*module.split("."))
@@ -42,13 +44,27 @@ class Plugin:
             raise PerturblabError(f"Cannot find the file or module of {reference!r}.")
         return cls(root.resolve(), module, function, installed)
 
+    @property
+    def path(self) -> Path:
+        path = module_file(self.root, self.module)
+        assert path is not None
+        return path
+
+    @property
+    def home(self) -> Path:
+        """The folder of its top package."""
+        return self.root / self.module.partition(".")[0]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.home == PACKAGE
+
     def load(self) -> Callable[..., Any]:
         if not self.installed:
             sys.path.insert(0, str(self.root))
         module = importlib.import_module(self.module)
-        expected = module_file(self.root, self.module)
-        if not (expected and module.__file__ and expected.samefile(module.__file__)):
-            raise PerturblabError(f"{expected} has the name of another module. Rename it.")
+        if not (module.__file__ and self.path.samefile(module.__file__)):
+            raise PerturblabError(f"{self.path} has the name of another module. Rename it.")
         if not hasattr(module, self.function):
-            raise PerturblabError(f"{expected} has no function {self.function!r}.")
+            raise PerturblabError(f"{self.path} has no function {self.function!r}.")
         return getattr(module, self.function)

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from pipeline_lib.errors import damaged
+from pipeline_lib.errors import PerturblabError, damaged
 from pipeline_lib.files import FORMAT_VERSION, check_version, write_bytes
 
 if TYPE_CHECKING:
@@ -61,7 +61,8 @@ def _checksum(tensors: Mapping[str, "Tensor"]) -> str:
     return str(total)
 
 
-def save_weights(path: Path, tensors: Mapping[str, "Tensor"], settings: dict[str, Any]) -> None:
+def save_weights(path: Path, tensors: Mapping[str, "Tensor"], **notes: Any) -> None:
+    """Each of `notes` goes into the metadata as JSON text."""
     import torch
     from safetensors.torch import save
 
@@ -70,22 +71,29 @@ def save_weights(path: Path, tensors: Mapping[str, "Tensor"], settings: dict[str
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
     }
-    metadata = {
-        "format_version": str(FORMAT_VERSION),
-        "crc32": _checksum(plain),
-        "settings": json.dumps(settings),
-    }
+    metadata = {name: json.dumps(note) for name, note in notes.items()}
+    metadata |= {"format_version": str(FORMAT_VERSION), "crc32": _checksum(plain)}
     write_bytes(path, save(plain, metadata))
 
 
-def load_weights(path: Path) -> dict[str, "Tensor"]:
+@contextmanager
+def _opened_weights(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            check_version(path, (file.metadata() or {}).get("format_version"))
+            yield file
     except (OSError, SafetensorError) as error:
         raise damaged(path, error) from error
-    check_version(path, metadata.get("format_version"))
-    if metadata.get("crc32") != _checksum(tensors):
-        raise damaged(path, "its checksum does not match")
+
+
+def load_notes(path: Path) -> dict[str, Any]:
+    with _opened_weights(path) as file:
+        return {name: json.loads(text) for name, text in file.metadata().items()}
+
+
+def load_weights(path: Path) -> dict[str, "Tensor"]:
+    with _opened_weights(path) as file:
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if file.metadata().get("crc32") != _checksum(tensors):
+            raise PerturblabError(f"{path} is damaged: its checksum does not match.")
     return tensors

@@ -1,34 +1,29 @@
-"""Validated settings. Unknown keys are errors, and every default is the published setting."""
+"""The whole config. Unknown keys are errors, and every default is the published setting."""
 
 import difflib
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import ValidationError, field_validator
+from pydantic import ValidationError, create_model, field_validator
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from pipeline_lib.config.base import Count, Name, Precision, Section
-from pipeline_lib.config.decomposition import Architecture, Decomposition
-from pipeline_lib.config.membership import Membership
 from pipeline_lib.errors import PerturblabError
-
-
-class Compute(Section):
-    precision: Precision = "auto"
-    """`auto` trains and attacks image models in 16 bits where the hardware does so natively."""
-    compile: bool = True
-    """On a GPU, compile long trainings. It needs Triton and a C compiler."""
-    jobs_per_gpu: Count = 2
-    """Local jobs that share one GPU."""
+from pipeline_lib.settings import Compute, Distinct, Name, Section
+from pipeline_lib.studies.registry import STUDIES
 
 
 class Config(Section):
+    """`validate` adds a section for each study."""
+
     name: Name = "paper"
     """Results go to `results/<name>/`."""
+    studies: Distinct[str] = ["decomposition", "membership"]
+    """What a run with no target makes."""
     compute: Compute = Compute()
-    decomposition: Decomposition = Decomposition()
-    membership: Membership = Membership()
+
+    def section(self, study: str) -> Section:
+        return getattr(self, study)
 
     @field_validator("name")
     @classmethod
@@ -37,23 +32,30 @@ class Config(Section):
             raise ValueError("is taken by the cache")
         return name
 
+    @field_validator("studies")
+    @classmethod
+    def _known(cls, studies: list[str]) -> list[str]:
+        if not set(studies) <= STUDIES.keys():
+            raise ValueError(f"the studies are {', '.join(STUDIES)}")
+        return studies
 
-def fields(section: type[Section] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+
+_SECTIONS: dict[str, Any] = {name: (s.settings, s.settings()) for name, s in STUDIES.items()}
+_WithStudies = create_model("Config", __base__=Config, **_SECTIONS)
+
+
+def fields(
+    section: type[Section] = _WithStudies, prefix: str = ""
+) -> Iterator[tuple[str, FieldInfo]]:
     """Every key by its dotted name, with its description, inherited if need be."""
     for name, field in section.model_fields.items():
-        bases = (base for base in section.__mro__ if name in getattr(base, "model_fields", ()))
-        described = (base.model_fields[name].description for base in bases)  # type: ignore[attr-defined]
-        yield (
-            prefix + name,
-            FieldInfo(
-                default=field.get_default(call_default_factory=True),
-                description=next(filter(None, described), None),
-            ),
-        )
-        if isinstance(field.default, Section):
-            yield from fields(type(field.default), f"{prefix}{name}.")
-        elif name == "architectures":
-            yield from fields(Architecture, f"{prefix}{name}.")
+        bases = [base for base in section.__mro__ if issubclass(base, Section)]
+        inherited = [base.model_fields[name] for base in bases if name in base.model_fields]
+        description = next((each.description for each in inherited if each.description), None)
+        yield prefix + name, FieldInfo(default=field.default, description=description)
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if Section in getattr(kind, "__mro__", ()):
+                yield from fields(kind, f"{prefix}{name}.")  # type: ignore[arg-type]
 
 
 def _explain(problem: ErrorDetails) -> str:
@@ -62,12 +64,13 @@ def _explain(problem: ErrorDetails) -> str:
         named = ".".join(part for part in problem["loc"] if isinstance(part, str))
         close = difflib.get_close_matches(named, dict(fields()), 1)
         return f"{key} is not a setting." + (f" Did you mean {close[0]}?" if close else "")
-    given = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
+    given = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.80})"
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}{given}."
 
 
 def validate(raw: Mapping[str, Any]) -> Config:
     try:
-        return Config.model_validate(raw)
+        return _WithStudies.model_validate(raw)
     except ValidationError as error:
-        raise PerturblabError("Bad config: " + " ".join(map(_explain, error.errors()))) from None
+        problems = dict.fromkeys(map(_explain, error.errors()))
+        raise PerturblabError("Bad config: " + " ".join(problems)) from None

@@ -6,16 +6,24 @@ from itertools import groupby
 from pydantic_core import PydanticUndefined
 
 from pipeline_lib.config import fields
-from pipeline_lib.config.base import Section
+from pipeline_lib.settings import Section
 
 INTRODUCTION = """\
 # Configuration
 
-<!-- Made by `python -m pipeline_lib.config`. Edit the docstrings in pipeline_lib/config/. -->
+<!-- Made by `python -m pipeline_lib.config`. Edit the docstrings of the settings. -->
 
 Settings come from the defaults below, then `config.yaml`, then each `--configfile` in order.
 Mappings are merged and lists are replaced. An unknown key is an error. Paths are relative to the
-folder that you run in. On the command line, write `--config 'membership={repeats: 3}'`."""
+folder that you run in. On the command line, write `--config 'membership={repeats: 3}'`.
+
+- Each value is read as what its key takes, so `name: 1.10` and `classes: [no, yes]` are text. Where
+  a key takes a fraction, `8/255` and `1e-3` work. One value can stand for a list of one.
+- `options` have no declared types. There a quoted value is text. An unquoted one is a number or a
+  fraction if it looks like one, and `true`, `false`, `yes`, `no`, `on` and `off` are truth values.
+- A key that is given twice is an error. A section with nothing in it changes nothing.
+- Limits: 20 architectures of 1,000 models each, 100 values in a sweep, 100 repeats and 1,024
+  references."""
 
 
 def main() -> None:

@@ -1,19 +1,32 @@
-"""The files of a folder, tar or zip archive, in memory. Nothing is unpacked to disk."""
+"""The files of a folder, tar or zip archive. Nothing is unpacked to disk."""
 
 import lzma
+import os
 import tarfile
-import unicodedata
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pipeline_lib.cache.fingerprint import visible_files
 from pipeline_lib.errors import PerturblabError
 
 MAX_BYTES = 8 * 2**30
-Files = dict[PurePosixPath, bytes]
+# What operating systems and file servers leave beside people's files.
+CLUTTER = (".", "__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Files:
+    names: dict[Parts, list[str]]
+    """By folder, the names of its files, sorted and without clutter."""
+    read: Callable[[Parts], bytes]
+
+    def paths(self) -> list[Parts]:
+        return [(*folder, name) for folder, names in self.names.items() for name in names]
 
 
 def check_size(what: object, size: int) -> None:
@@ -21,31 +34,65 @@ def check_size(what: object, size: int) -> None:
         raise PerturblabError(f"{what} takes more than the limit of {MAX_BYTES >> 30} GiB.")
 
 
-def _entries(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
-    if path.is_dir():
-        for file in visible_files(path):
-            yield file.relative_to(path).as_posix(), file.stat().st_size, file.read_bytes
-    elif path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as packed:
-            for info in packed.infolist():
-                if not info.is_dir():
-                    yield info.filename, info.file_size, partial(packed.read, info)
-    else:
-        with tarfile.open(path) as tar:
-            for member in tar:
-                if not member.isdir() and (stream := tar.extractfile(member)):
-                    yield member.name, member.size, stream.read
+def _walk(folder: Path, parts: Parts, above: set[Path]) -> Iterator[tuple[Parts, list[str]]]:
+    """Through links, but not round a circle of them."""
+    if (real := folder.resolve()) in above:
+        return
+    files, folders = list[str](), list[str]()
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith(CLUTTER):
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+                (folders if is_folder else files).append(entry.name)
+    if files:
+        yield parts, sorted(files)
+    for name in sorted(folders):
+        yield from _walk(folder / name, (*parts, name), above | {real})
 
 
-def read_files(path: Path) -> Files:
-    """Leaves out hidden files, and composes accents, which macOS stores decomposed."""
-    files, total = {}, 0
+def _zip_members(path: Path) -> Iterator[tuple[str, bytes | None]]:
+    with zipfile.ZipFile(path) as packed:
+        check_size(path, sum(info.file_size for info in packed.infolist()))
+        for info in packed.infolist():
+            if not info.is_dir():
+                yield info.filename, packed.read(info)
+
+
+def _tar_members(path: Path) -> Iterator[tuple[str, bytes | None]]:
+    """A link that leads to no file has no content."""
+    total = 0
+    with tarfile.open(path) as tar:
+        for member in tar:
+            if not member.isdir():
+                check_size(path, total + member.size)
+                content = None
+                with suppress(KeyError, RecursionError):
+                    content = stream.read() if (stream := tar.extractfile(member)) else None
+                total += len(content or b"")
+                yield member.name, content
+
+
+def _in_memory(path: Path) -> Files:
+    members = _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path)
     try:
-        for name, size, read in _entries(path):
-            inner = PurePosixPath(unicodedata.normalize("NFC", name))
-            if not any(part.startswith((".", "__MACOSX")) for part in inner.parts):
-                check_size(path, total := total + size)
-                files[inner] = read()
+        contents = {PurePosixPath(name).parts: content for name, content in members}
     except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
         raise PerturblabError(f"{path} is not a whole tar or zip archive.") from error
-    return files
+    names = defaultdict(list)
+    for parts in sorted(contents):
+        if parts and not any(part.startswith(CLUTTER) for part in parts):
+            names[parts[:-1]].append(parts[-1])
+
+    def read(parts: Parts) -> bytes:
+        if (content := contents[parts]) is None:
+            raise PerturblabError(f"{'/'.join(parts)} in {path} is a link to no file.")
+        return content
+
+    return Files(dict(names), read)
+
+
+def open_files(path: Path) -> Files:
+    """An archive is read into memory at once, and a folder's files only when asked for."""
+    if not path.is_dir():
+        return _in_memory(path)
+    return Files(dict(_walk(path, (), set())), lambda parts: path.joinpath(*parts).read_bytes())

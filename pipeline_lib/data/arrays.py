@@ -8,9 +8,10 @@ import h5py
 import numpy as np
 
 from pipeline_lib.data.archives import check_size
+from pipeline_lib.data.content import HDF5_SUFFIXES
 from pipeline_lib.errors import PerturblabError
 
-SUFFIXES = (".npz", ".h5", ".hdf5")
+SUFFIXES = (".npz", *HDF5_SUFFIXES)
 Arrays = dict[str, np.ndarray]
 
 
@@ -23,6 +24,8 @@ def read_arrays(path: Path) -> Arrays:
             with np.load(path, allow_pickle=False) as arrays:
                 return {name.lower(): arrays[name] for name in arrays}
         with h5py.File(path) as file:
+            if broken := [name for name, item in file.items() if item is None]:
+                raise PerturblabError(f"{broken[0]} is a link to data that cannot be opened.")
             found = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
             check_size(path, sum(item.nbytes for item in found.values()))
             return {name.lower(): item[()] for name, item in found.items()}

@@ -8,20 +8,12 @@ from typing import Any
 import numpy as np
 
 from pipeline_lib.data.archives import Files
-from pipeline_lib.data.sampling import Images, Sample
+from pipeline_lib.data.layout import CIFAR_LAYOUTS, cifar_files
+from pipeline_lib.data.sampling import Images, window
+from pipeline_lib.data.specs import Sample
 from pipeline_lib.errors import PerturblabError
 
-# By the file that names the classes: prefix of the label fields, training files, test files.
-LAYOUTS = {
-    "batches.meta": ("", [f"data_batch_{n}" for n in range(1, 6)], ["test_batch"]),
-    "meta": ("fine_", ["train"], ["test"]),
-}
 LIST_END = object()
-
-
-def is_cifar(files: Files) -> bool:
-    names = {path.name for path in files}
-    return any(meta in names and test[0] in names for meta, (_, _, test) in LAYOUTS.items())
 
 
 def _literals(pickled: bytes) -> Iterator[Any]:
@@ -40,15 +32,15 @@ def _after(literals: list[Any], key: str) -> list[Any]:
 
 
 def read_cifar(files: Files, sample: Sample) -> Images:
-    by_name = {path.name: content for path, content in files.items()}
-    meta = next(name for name in LAYOUTS if name in by_name)
-    prefix, train, test = LAYOUTS[meta]
+    by_name = cifar_files(files)
+    meta = next(name for name in CIFAR_LAYOUTS if name in by_name)
+    prefix, train, test = CIFAR_LAYOUTS[meta]
     pixels, labels, name = [], [], meta
     try:
-        names = _after(list(_literals(by_name[meta])), f"{prefix}label_names")
+        names = _after(list(_literals(files.read(by_name[meta]))), f"{prefix}label_names")
         classes = names[: names.index(LIST_END)]
         for name in train if sample.split == "train" else test:
-            literals = list(_literals(by_name[name]))
+            literals = list(_literals(files.read(by_name[name])))
             # Long lists are written in several runs, so the labels end at the next key.
             run = takewhile(lambda v: not isinstance(v, str), _after(literals, f"{prefix}labels"))
             labels.append([value for value in run if value is not LIST_END])
@@ -57,5 +49,6 @@ def read_cifar(files: Files, sample: Sample) -> Images:
             pixels.append(flat.reshape(len(labels[-1]), 3, 32, 32))
     except (KeyError, ValueError) as error:
         raise PerturblabError(f"{name} of the CIFAR archive is missing or corrupt.") from error
-    index = sample.window(np.arange(sum(map(len, labels))))
-    return Images(np.concatenate(pixels)[index], np.concatenate(labels)[index], index, classes)
+    index = window(sample, np.arange(sum(map(len, labels))))
+    chosen = np.concatenate(pixels)[index]
+    return Images.among(np.concatenate(labels), index, pixels=chosen, classes=classes)

@@ -4,11 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline_lib.data.archives import read_files
+from pipeline_lib.data.archives import open_files
 from pipeline_lib.data.arrays import SUFFIXES, Arrays, pick, read_arrays, whole_labels
-from pipeline_lib.data.cifar import is_cifar, read_cifar
+from pipeline_lib.data.cifar import read_cifar
+from pipeline_lib.data.digits import load_digits
 from pipeline_lib.data.folders import read_folders
-from pipeline_lib.data.sampling import Images, Sample
+from pipeline_lib.data.layout import cifar_files
+from pipeline_lib.data.sampling import Images, balanced
+from pipeline_lib.data.specs import Reading, Sample
 from pipeline_lib.errors import PerturblabError
 
 MAX_CLASSES = 30_000
@@ -49,30 +52,23 @@ def from_arrays(arrays: Arrays, sample: Sample, channels: int | None = None) -> 
     classes = 1 + max(whole_labels(y, len(y)).max() for y in [targets, *others])
     if not 2 <= classes <= MAX_CLASSES:
         raise PerturblabError(f"The labels give {classes} classes; 2 to {MAX_CLASSES} are allowed.")
-    index = sample.balanced(targets, presplit)
-    return Images(_in_range(pixels)[index], targets[index], index, list(map(str, range(classes))))
+    index = balanced(sample, targets, presplit)
+    numbers = [str(label) for label in range(classes)]
+    return Images.among(targets, index, pixels=_in_range(pixels)[index], classes=numbers)
 
 
 def read_digits(sample: Sample) -> Images:
-    from sklearn.datasets import load_digits
-
-    digits = load_digits()
-    return from_arrays({"x": digits.images / 16, "y": digits.target}, sample)
+    pixels, labels = load_digits()
+    return from_arrays({"x": pixels, "y": labels}, sample)
 
 
-def read_images(
-    path: Path,
-    sample: Sample,
-    size: tuple[int, int] | None = None,
-    channels: int | None = None,
-    classes: list[str] | None = None,
-) -> Images:
+def read_images(path: Path, sample: Sample, reading: Reading) -> Images:
     if path.suffix.lower() in SUFFIXES:
-        images = from_arrays(read_arrays(path), sample, channels)
-    elif is_cifar(files := read_files(path)):
+        images = from_arrays(read_arrays(path), sample, reading.channels)
+    elif cifar_files(files := open_files(path)):
         images = read_cifar(files, sample)
     else:
-        return read_folders(files, sample, size, channels, classes)
-    if size or classes:
+        return read_folders(files, sample, reading)
+    if reading.size or reading.classes:
         raise PerturblabError("`image_size` and `classes` apply to class folders only.")
     return images

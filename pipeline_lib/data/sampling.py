@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline_lib.data.specs import Sample
 from pipeline_lib.errors import PerturblabError
 
 
@@ -15,34 +16,36 @@ class Images:
     index: np.ndarray
     """Each image's position in its split of the source."""
     classes: list[str]
+    found: np.ndarray
+    """How many images of each class there were to choose from."""
+
+    @classmethod
+    def among(
+        cls, labels: np.ndarray, index: np.ndarray, *, pixels: np.ndarray, classes: list[str]
+    ) -> "Images":
+        """The images at `index` of a split with these labels."""
+        found = np.bincount(labels, minlength=len(classes))
+        return cls(pixels=pixels, labels=labels[index], index=index, classes=classes, found=found)
 
 
-@dataclass(frozen=True)
-class Sample:
-    split: str
-    """`train` or `test`."""
-    start: int = 0
-    count: int | None = None
-    trains: bool = True
-    """Whether any model is trained. If none is, data with no splits are all for testing."""
+def window(sample: Sample, order: np.ndarray) -> np.ndarray:
+    chosen = order[sample.start :][: sample.count]
+    if not len(chosen) and sample.start:
+        raise PerturblabError(
+            f"All {len(order)} test images are scored, so none is left to tune on. "
+            "Lower `test_images`, or leave transfer_attacks out of `tables`."
+        )
+    if not len(chosen):
+        raise PerturblabError(f"The data have no {sample.split} images.")
+    return chosen
 
-    def window(self, order: np.ndarray) -> np.ndarray:
-        chosen = order[self.start :][: self.count]
-        if not len(chosen) and self.start:
-            raise PerturblabError(
-                f"All {len(order)} test images are scored, so none is left to tune on. "
-                "Lower `test_images`, or leave transfer_attacks out of `tables`."
-            )
-        if not len(chosen):
-            raise PerturblabError(f"The data have no {self.split} images.")
-        return chosen
 
-    def balanced(self, labels: np.ndarray, presplit: bool) -> np.ndarray:
-        """Positions that take the classes in turn. Unsplit data give every fifth to testing."""
-        by_class = np.argsort(labels, kind="stable")
-        rank = np.empty_like(by_class)
-        rank[by_class] = np.arange(len(labels)) - labels[by_class].searchsorted(labels[by_class])
-        order = np.lexsort((labels, rank))
-        if not presplit and self.trains:
-            order = order[(rank[order] % 5 == 4) == (self.split == "test")]
-        return self.window(order)
+def balanced(sample: Sample, labels: np.ndarray, presplit: bool) -> np.ndarray:
+    """Positions that take the classes in turn. Unsplit data give every fifth to testing."""
+    by_class = np.argsort(labels, kind="stable")
+    rank = np.empty_like(by_class)
+    rank[by_class] = np.arange(len(labels)) - labels[by_class].searchsorted(labels[by_class])
+    order = np.lexsort((labels, rank))
+    if not presplit and sample.trains:
+        order = order[(rank[order] % 5 == 4) == (sample.split == "test")]
+    return window(sample, order)

@@ -1,1 +1,1 @@
-"""Image classifiers: how they are built, trained, checked and made fast."""
+"""Classifiers of images and of tables: how they are built, trained, stored and queried."""

@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pipeline_lib.engine.artifact import Code
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.models.specs import Blueprint, LibraryNetwork
 from pipeline_lib.plugins import Plugin
 
 
@@ -35,25 +37,45 @@ class Normalised(nn.Module):
         return self.network(torch.addcmul(self.shift, images, self.scale))
 
 
-def build_network(builder: str, options: dict[str, Any], **offered: Any) -> nn.Module:
-    """A function of the user's gets those of `offered` that it names, and all of `options`."""
-    library, _, name = builder.partition("/")
+def _call(builder: Code | LibraryNetwork, options: dict[str, Any], offered: dict[str, Any]) -> Any:
+    if isinstance(builder, Code):
+        function = Plugin.find(builder.reference).load()
+        named = inspect.signature(function).parameters
+        return function(**{name: offered[name] for name in offered if name in named} | options)
+    library, _, name = builder.reference.partition("/")
+    if library == "timm":
+        import timm
+
+        shape = {"num_classes": offered["num_classes"], "in_chans": offered["in_channels"]}
+        return timm.create_model(name, **shape | options)
+    from torchvision.models import get_model
+
+    return get_model(name, **{"num_classes": offered["num_classes"]} | options)
+
+
+def build_network(blueprint: Blueprint, generator: torch.Generator | None = None) -> nn.Module:
+    """Untrained. A function is passed its options, and those facts about the data that it names."""
+    builder, (first, *size) = blueprint.network.builder, blueprint.input_shape
+    offered: dict[str, Any] = {"num_classes": blueprint.classes, "weight_generator": generator}
+    offered |= {"in_channels": first, "image_size": tuple(size)} if size else {"in_features": first}
     try:
-        if ":" in builder:
-            function = Plugin.find(builder).load()
-            named = inspect.signature(function).parameters
-            network = function(**{k: v for k, v in offered.items() if k in named} | options)
-        elif library == "timm":
-            import timm
-
-            shape = {"num_classes": offered["num_classes"], "in_chans": offered["in_channels"]}
-            network = timm.create_model(name, **shape | options)
-        else:
-            from torchvision.models import get_model
-
-            network = get_model(name, **{"num_classes": offered["num_classes"]} | options)
+        network = _call(builder, blueprint.network.options, offered)
     except Exception as error:
-        raise PerturblabError(f"Cannot build {builder}: {type(error).__name__}: {error}") from error
+        raise PerturblabError(
+            f"Cannot build {builder.reference}: {type(error).__name__}: {error}"
+        ) from error
     if not isinstance(network, nn.Module):
-        raise PerturblabError(f"{builder} must return a torch.nn.Module.")
+        raise PerturblabError(f"{builder.reference} must return a torch.nn.Module.")
     return network
+
+
+def as_model(
+    network: nn.Module, blueprint: Blueprint, bounds: Sequence[float] = (0, 1)
+) -> nn.Module:
+    """`network` in evaluation mode, behind its normalisation if it has one."""
+    if not (normalisation := blueprint.network.normalisation):
+        return network.eval()
+    channels = blueprint.input_shape[0]
+    if not {len(normalisation.mean), len(normalisation.std)} <= {1, channels}:
+        raise PerturblabError(f"`mean` and `std` need 1 or {channels} values for these images.")
+    return Normalised(network, normalisation.mean, normalisation.std, bounds).eval()

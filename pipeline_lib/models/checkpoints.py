@@ -5,20 +5,26 @@ import re
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.storage import load_weights
 
 NESTED = ("state_dict", "model_state_dict", "model", "net")
 WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")
 
 
+def _is_ours(path: Path) -> bool:
+    with safe_open(path, "pt") as file:
+        return {"format_version", "crc32"} <= set(file.metadata() or {})
+
+
 def _read(path: Path) -> dict[str, Tensor]:
     try:
         if path.suffix.lower() == ".safetensors":
-            return load_file(path)
+            return load_weights(path) if _is_ours(path) else load_file(path)
         state = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, OSError) as error:
         raise PerturblabError(

@@ -24,7 +24,7 @@ def check_images(images: Tensor, bounds: Sequence[float]) -> None:
         )
 
 
-def check_model(model: nn.Module, images: Tensor, classes: int, name: str) -> None:
+def check_model(model: nn.Module, images: Tensor, *, classes: int, name: str) -> None:
     """`model` is in evaluation mode, and must give at least `classes` logits."""
     probe = images[:PROBE_IMAGES].detach().clone().requires_grad_()
     with torch.enable_grad():
@@ -51,7 +51,7 @@ def check_model(model: nn.Module, images: Tensor, classes: int, name: str) -> No
         )
 
 
-def check_accuracy(predictions: Tensor, labels: Tensor, name: str, advice: str) -> None:
+def check_accuracy(predictions: Tensor, labels: Tensor, *, name: str, advice: str) -> None:
     """Refuses accuracy that predictions unrelated to the labels would reach.
 
     Images too few to show even a perfect model above chance pass.

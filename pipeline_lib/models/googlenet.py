@@ -1,11 +1,13 @@
 """GoogLeNet (Szegedy et al. 2015) for small images: batch norm and no auxiliary heads."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from pipeline_lib.models.layers import conv_norm, head
+from pipeline_lib.models.layers import Restructurable, conv_norm, head, track_statistics
 
 # Per block: 1x1; reduce and 3x3; reduce and 5x5; pool projection.
 STAGES = (
@@ -25,7 +27,7 @@ def unit(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return conv_norm(inputs, outputs, kernel, bias=True).append(nn.ReLU(inplace=True))
 
 
-class Inception(nn.Module):
+class Inception(Restructurable):
     def __init__(self, inputs: int, widths: Sequence[int]) -> None:
         super().__init__()
         point, reduce3, three, reduce5, five, pooled = widths
@@ -36,11 +38,30 @@ class Inception(nn.Module):
         self.pool = nn.MaxPool2d(3, stride=1, padding=1)
         self.projection = conv_norm(inputs, pooled, 1, bias=True)
 
-    def enter(self, x: Tensor) -> Sequence[Tensor]:
-        return [entry(x) for entry in self.entries]
+    def _merged_entries(self, x: Tensor) -> Sequence[Tensor]:
+        """Reads the input once for the three 1x1 convolutions that open the block."""
+        entries: Any = self.entries
+        convs, norms = [entry[0] for entry in entries], [entry[1] for entry in entries]
+        widths = [conv.out_channels for conv in convs]
+
+        def joined(modules: Sequence[nn.Module], name: str) -> Tensor:
+            return torch.cat([getattr(module, name) for module in modules])
+
+        x = F.conv2d(x, joined(convs, "weight"), joined(convs, "bias"))
+        mean, variance = (norms[0].running_mean.new_zeros(sum(widths)) for _ in range(2))
+        scale, shift = joined(norms, "weight"), joined(norms, "bias")
+        x = F.batch_norm(
+            x, mean, variance, scale, shift, training=True, momentum=1.0, eps=norms[0].eps
+        )
+        for norm, *measured in zip(norms, mean.split(widths), variance.split(widths), strict=True):
+            track_statistics(norm, *measured)
+        return x.relu_().split(widths, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        point, three, five = self.enter(x)
+        if self.restructured and self.training:
+            point, three, five = self._merged_entries(x)
+        else:
+            point, three, five = (entry(x) for entry in self.entries)
         pooled = self.projection(self.pool(x))
         # One ReLU after the join serves all branches, and its gradient is contiguous.
         return torch.cat([point, self.three(three), self.five(five), pooled], 1).relu_()

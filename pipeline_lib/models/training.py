@@ -7,20 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline_lib.config.decomposition import Training
-from pipeline_lib.devices import autocast
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.models.frozen import takes_channels_last
-from pipeline_lib.models.restructured import restructure
+from pipeline_lib.hardware.devices import autocast
+from pipeline_lib.models.inference import takes_channels_last
+from pipeline_lib.models.layers import restructure
+from pipeline_lib.models.pixels import to_unit
+from pipeline_lib.models.settings import Training
 from pipeline_lib.progress import track
 from pipeline_lib.seeds import derive
 
 
-def to_unit(pixels: Tensor) -> Tensor:
-    return pixels / 255 if pixels.dtype == torch.uint8 else pixels
-
-
-def crop_and_flip(padded: Tensor, index: Tensor, draws: Tensor, padding: int) -> Tensor:
+def crop_and_flip(padded: Tensor, index: Tensor, draws: Tensor, *, padding: int) -> Tensor:
     """Channels-last crops of `padded` (N, H, W, C). `draws` has rows of top, left and flip."""
     top, left, flip = draws.unsqueeze(2)
     height, width = (torch.arange(n - 2 * padding, device=index.device) for n in padded.shape[1:3])
@@ -46,6 +43,7 @@ class Trainer:
         model: nn.Module,
         pixels: Tensor,
         labels: Tensor,
+        *,
         settings: Training,
         seed: int,
         dtype: torch.dtype,
@@ -89,9 +87,11 @@ class Trainer:
         draws = torch.stack([torch.randint(limit, (count,)) for limit in limits]).to(self.device)
         total = torch.zeros((), device=self.device)
         self.model.train()
-        for step in track(range(steps), f"epoch {self.epoch + 1} of {settings.epochs}"):
+        for step in track(range(steps), doing=f"epoch {self.epoch + 1} of {settings.epochs}"):
             part = slice(step * size, (step + 1) * size)
-            batch = crop_and_flip(self.padded, order[part], draws[:, part], settings.crop_padding)
+            batch = crop_and_flip(
+                self.padded, order[part], draws[:, part], padding=settings.crop_padding
+            )
             rate = learning_rate(settings, self.epoch * steps + step, settings.epochs * steps)
             self.optimiser.param_groups[0]["lr"] = rate
             loss = self.loss(batch, self.labels[order[part]])

@@ -1,4 +1,4 @@
-"""Tables, claims, figures and pages."""
+"""Renders tables, figures and pages. It knows no study."""
 
 from pathlib import Path
 

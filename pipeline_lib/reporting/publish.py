@@ -1,96 +1,139 @@
-"""Brings `results/<name>/` in line with one config: `python -m ... PUBLICATION`."""
+"""Brings `results/<name>/` in line with one config: `python -m ... PUBLICATION`.
 
-import filecmp
-import hashlib
-import shutil
+A study that was not asked for stays as it is, as long as its settings are those of the config.
+"""
+
+import re
 import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from filelock import FileLock
 
-from pipeline_lib.cache import provenance
-from pipeline_lib.cache.artifact import CACHE, LOCKS
-from pipeline_lib.errors import PerturblabError, damaged
-from pipeline_lib.files import read_json, write_bytes, write_json
+from pipeline_lib.engine import receipts
+from pipeline_lib.engine.artifact import CACHE, LOCKS
+from pipeline_lib.engine.hashes import Hashes
+from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import read_json
 from pipeline_lib.reporting.pages import render
-from pipeline_lib.storage import load_arrays
+from pipeline_lib.reporting.publication import Publication
+from pipeline_lib.reporting.results_folder import Origin, ResultsFolder
 
-MANIFEST = "run.json"
-
-
-def _verified(folder: Path, hashes: dict[str, str]) -> dict[str, bytes]:
-    contents = {}
-    for name, expected in hashes.items():
-        path = folder / name
-        contents[name] = path.read_bytes() if path.exists() else b""
-        if hashlib.sha256(contents[name]).hexdigest() != expected:
-            raise damaged(folder, f"{name} in it is missing or changed")
-    return contents
+REPORT, CLAIMS = "report.html", "claims.csv"
+# The places in the report where each study has something to say.
+PLACES = ("link", "finding", "claims", "section", "provenance")
 
 
-def _replace(
-    folder: Path, manifest: dict[str, Any], contents: dict[str, bytes], copies: dict[str, Path]
-) -> None:
-    """Removes the old run's files before any new one appears, and touches no others."""
+@dataclass(frozen=True)
+class Part:
+    """One study's share of the folder."""
 
-    def current(name: str) -> bool:
-        if not (path := folder / name).is_file():
-            return False
-        if name in copies:
-            return filecmp.cmp(copies[name], path)
-        return contents.get(name) == path.read_bytes()
-
-    names = [*contents, *copies]
-    stale = [name for name in names if not current(name)]
-    for name in copies.keys() & stale:
-        load_arrays(copies[name])  # Verifies the checksums.
-    old = read_json(folder / MANIFEST)["files"] if (folder / MANIFEST).exists() else []
-    for name in {*old} - {*names} | {*stale}:
-        if (folder / name).parent.resolve().is_relative_to(folder.resolve()):
-            (folder / name).unlink(missing_ok=True)
-    write_json(folder / MANIFEST, manifest | {"files": names})
-    for name in stale:
-        write_bytes(folder / name, copies[name].read_bytes() if name in copies else contents[name])
-        if name in copies:
-            shutil.copystat(copies[name], folder / name)
+    facts: dict[str, Any]
+    """Its entry in run.json."""
+    html: dict[str, str]
+    """By place in the report. Empty for a study of which only single tables were made."""
+    new: dict[str, Origin]
+    staying: list[str]
 
 
-def publish(publication: dict[str, Any]) -> Path:
-    """Includes each study that the cache holds for this config, whichever target was asked for."""
-    studies, contents, copies = {}, dict[str, bytes](), dict[str, Path]()
-    for name, study in publication["studies"].items():
-        rendered, files = Path(study["rendered"]), {k: Path(v) for k, v in study["files"].items()}
-        if all(path.exists() for path in (rendered, *files.values())):
-            try:
-                summary = read_json(rendered / "summary.json")
-            except PerturblabError as error:
-                raise damaged(rendered, "summary.json in it is missing or changed") from error
-            contents |= _verified(rendered, summary["files"])
-            copies |= files
-            studies[name] = summary | provenance.summarise(study["stems"])
-            studies[name]["yaml"] = yaml.safe_dump(
-                {name: summary["study"], "compute": publication["compute"]},
-                sort_keys=False,
-                default_flow_style=None,
-                allow_unicode=True,
-            )
-    parts = [study["claims_csv"].partition("\n") for study in studies.values()]
-    contents["claims.csv"] = f"{parts[0][0]}\n{''.join(part[2] for part in parts)}".encode()
-    contents["report.html"] = render(
-        "report.html", name=publication["name"], studies=studies
-    ).encode()
-    kept = ("scale", "departures", "content", "commits", "dates", "versions", "stages", "study")
-    facts = {name: {key: study[key] for key in kept} for name, study in studies.items()}
-    folder = CACHE.parent / publication["name"]
-    _replace(folder, {"compute": publication["compute"], "studies": facts}, contents, copies)
-    return folder
+def _from_cache(study: str, publication: Publication, folder: ResultsFolder) -> Part:
+    asked = publication.studies[study]
+    summary = read_json(asked.rendered.path / receipts.SUMMARY)
+    sources = {name: asked.rendered.path / name for name in summary["files"]}
+    sources |= {name: artifact.path for name, artifact in asked.files.items()}
+    facts = {
+        "scale": summary["scale"],
+        "departures": summary["departures"],
+        "content": asked.data_content,
+        **receipts.summarise(asked.artifacts),
+        "study": asked.settings,
+        "settings_hash": publication.settings_hashes[study],
+        "key": asked.key,
+        "files": list(sources),
+    }
+    html = {}
+    if not asked.tables_only:
+        facts |= {
+            "summary": str(asked.rendered.path / receipts.SUMMARY),
+            "claims": summary["claims_csv"],
+        }
+        settings = {study: asked.settings, "compute": publication.compute.model_dump()}
+        text = yaml.safe_dump(
+            settings, sort_keys=False, default_flow_style=None, allow_unicode=True
+        )
+        values = {"key": study, "study": facts | summary, "settings": text}
+        html = {place: render("study.html", place=place, **values) for place in PLACES}
+    new = {name: folder.copy_of(source) for name, source in sources.items()}
+    return Part(facts=facts, html=html, new=new, staying=[])
+
+
+def _from_folder(study: str, publication: Publication, folder: ResultsFolder) -> Part | None:
+    """What an earlier run left of a study, if it had the same settings. The cache is not needed."""
+    facts = folder.manifest.get("studies", {}).get(study, {})
+    if facts.get("settings_hash") != publication.settings_hashes[study]:
+        return None
+    report = folder.path / REPORT
+    page = report.read_text("utf-8", "replace") if report.is_file() else ""
+    html = dict(re.findall(rf"<!--{study} (\w+)-->\n(.*?)<!--end-->", page, re.DOTALL))
+    return Part(facts=facts, html=html, new={}, staying=facts["files"])
+
+
+def _part(study: str, publication: Publication, folder: ResultsFolder) -> Part | None:
+    earlier = _from_folder(study, publication, folder)
+    if study not in publication.studies:
+        return earlier
+    part = _from_cache(study, publication, folder)
+    if part.html or not earlier or earlier.facts["key"] != part.facts["key"]:
+        return part
+    # A single table joins the earlier files, unless it shows that they are out of date.
+    shared = part.new.keys() & earlier.staying
+    if any(folder.origins[name].checksum != part.new[name].checksum for name in shared):
+        return part
+    files = list(dict.fromkeys([*earlier.staying, *part.new]))
+    return replace(earlier, facts=earlier.facts | {"files": files}, new=part.new)
+
+
+def _pages(name: str, parts: dict[str, Part]) -> dict[str, bytes]:
+    if not parts:
+        return {}
+    lists = [part.facts["claims"].partition("\n") for part in parts.values()]
+    claims = f"{lists[0][0]}\n{''.join(rows for _, _, rows in lists)}"
+    report = render("report.html", name=name, studies={k: part.html for k, part in parts.items()})
+    return {CLAIMS: claims.encode(), REPORT: report.encode()}
+
+
+def publish(publication: Publication) -> list[str]:
+    """Returns what to tell the user."""
+    folder = ResultsFolder(CACHE.parent / publication.name, Hashes())
+    found = {study: _part(study, publication, folder) for study in publication.settings_hashes}
+    parts = {study: part for study, part in found.items() if part}
+    reported = {study: part for study, part in parts.items() if part.html}
+    pages = _pages(publication.name, reported)
+    summaries = [Path(part.facts["summary"]) for part in reported.values()]
+
+    new = {name: origin for part in parts.values() for name, origin in part.new.items()}
+    place = folder.replace(
+        {
+            "compute": publication.compute.model_dump(),
+            "studies": {study: part.facts for study, part in parts.items()},
+        },
+        new=new | {name: folder.assembled(content, summaries) for name, content in pages.items()},
+        contents=pages,
+        staying=[name for part in parts.values() for name in part.staying],
+    )
+    folder.hashes.save()
+    lines = [f"Earlier files that the cache cannot restore were moved to {place}"] if place else []
+    if any(asked.tables_only for asked in publication.studies.values()):
+        return [*lines, *(f"Wrote {folder.path / name}" for name in new)]
+    return [*lines, f"Open {folder.path / REPORT}"]
 
 
 if __name__ == "__main__":
     try:
         with FileLock(LOCKS / "publish"):
-            print(f"Open {publish(read_json(Path(sys.argv[1]))) / 'report.html'}", file=sys.stderr)
+            note = Publication.model_validate(read_json(Path(sys.argv[1])))
+            print(*publish(note), sep="\n", file=sys.stderr)
     except (PerturblabError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -1,6 +1,6 @@
-"""A table, declared once as rows in long form."""
+"""A table with its numbers, as rows in long form."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from pipeline_lib.reporting import TEMPLATES
+from pipeline_lib.reporting.declared import DeclaredTable, Measure
 
 Row = dict[str, Any]
 
@@ -26,37 +26,30 @@ class Table:
     percent: bool = False
 
     @classmethod
-    def of(
-        cls,
-        id: str,
-        title: str,
-        caption: str,
-        keys: list[str],
-        cells: Iterable[Row],
-        percent: bool = False,
+    def filled(
+        cls, id: str, declared: DeclaredTable[Measure], fields: Callable[[Measure], Row]
     ) -> "Table":
-        """The last of `keys` runs across. Fields beyond value, low and high follow `published`."""
-        frame = pd.DataFrame(cells)
+        """`fields` gives a cell's value, low and high. Any others follow `published`."""
+        keys = declared.keys
+        frame = pd.DataFrame(
+            dict(zip(keys, labels, strict=True)) | fields(measure)
+            for labels, measure in declared.cells
+        )
         first = [*keys, "value", "low", "high", "published"]
         frame = frame.reindex(columns=first + [name for name in frame if name not in first])
-        return cls(id, title, caption, keys[:-1], keys[-1], frame, percent)
-
-    @property
-    def keys(self) -> list[str]:
-        return [*self.rows, self.column]
-
-    def cite(self, study: str, source: str = "", aliases: dict[str, str] | None = None) -> "Table":
-        """Fills in the figures of the source's table. `aliases` translates the first key."""
-        published = pd.read_csv(TEMPLATES / "published" / f"{study}.csv", dtype={"cell": str})
-        published = published[published.table == (source or self.id)].set_index("cell")
-        keys = self.frame[self.keys].copy()
-        if aliases is not None:
-            keys[self.keys[0]] = keys[self.keys[0]].map(lambda name: aliases.get(name, ""))
-        cells = keys.agg("|".join, axis=1)
-        self.frame["published"] = cells.map(published.value)
-        if "sd" in self.frame:
-            self.frame["published_sd"] = cells.map(published.sd)
-        return self
+        if figures := declared.published:
+            frame["published"] = np.array([each and each.value for each in figures], float)
+            if "sd" in frame:
+                frame["published_sd"] = np.array([each and each.sd for each in figures], float)
+        return cls(
+            id=id,
+            title=declared.title,
+            caption=declared.caption,
+            rows=keys[:-1],
+            column=keys[-1],
+            frame=frame,
+            percent=declared.percent,
+        )
 
     def distance(self) -> pd.Series:
         """How far each cell that has a published figure is from it."""

@@ -1,41 +1,36 @@
+# Data for any study.
+
+
 rule download:
     """Runs where Snakemake does, since compute nodes may have no network."""
-    input:
-        needs,
     output:
-        STEPS["download"].path(),
+        "results/cache/download/{what}-{key}.tar.gz",
     log:
         LOG,
     priority: 100
     localrule: True
-    threads: DATA_THREADS
+    threads: link.data_threads
+    params:
+        subject=subject,
+    message:
+        "Downloading {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
 
 
 rule prepare:
-    """A sample of images."""
+    """A sample of images, from a download or from the user's files."""
     input:
-        needs,
+        archive=made_by("download"),
     output:
-        STEPS["prepare"].path(),
+        "results/cache/prepare/{what}-{key}.h5",
     log:
         LOG,
     priority: 100
-    threads: DATA_THREADS
+    threads: link.data_threads
+    params:
+        subject=subject,
+    message:
+        "Reading {params.subject}"
     shell:
-        RUN
-
-
-rule tabulate:
-    """The membership study's records and splits."""
-    input:
-        needs,
-    output:
-        STEPS["tabulate"].path(),
-    log:
-        LOG,
-    priority: 100
-    threads: DATA_THREADS
-    shell:
-        RUN
+        "{RUN} {output}"

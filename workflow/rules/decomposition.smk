@@ -1,68 +1,83 @@
-rule tune:
-    """The options of one entrant of transfer_attacks."""
+# The decomposition study: train, attack, decompose, evaluate, and render the tables.
+
+
+rule decompose:
+    """Takes one perturbation's direction out of another, and makes components of the parts."""
     input:
-        needs,
+        images=made_by("prepare"),
+        perturbations=made_by("attack"),
     output:
-        STEPS["tune"].path(),
+        "results/cache/decompose/{what}-{key}.h5",
     log:
         LOG,
-    priority: 5
-    resources:
-        gpu=LOCAL_GPU,
+    params:
+        subject=subject,
+    message:
+        "Decomposing {params.subject}"
     shell:
-        RUN_ON_GPU
-
-
-rule attack:
-    """One perturbation of the test images."""
-    input:
-        needs,
-    output:
-        STEPS["attack"].path(),
-    log:
-        LOG,
-    priority: 4
-    resources:
-        gpu=LOCAL_GPU,
-    shell:
-        RUN_ON_GPU
-
-
-rule evaluate:
-    """Predictions under a set of perturbations."""
-    input:
-        needs,
-    output:
-        STEPS["evaluate"].path(),
-    log:
-        LOG,
-    resources:
-        gpu=LOCAL_GPU,
-    shell:
-        RUN_ON_GPU
+        "{RUN} {output}"
 
 
 rule geometry:
-    """Angles, lengths and decision regions."""
+    """Angles, lengths, and a few images with their decision regions."""
     input:
-        needs,
+        images=made_by("prepare"),
+        models=made_by("train", "import_checkpoint"),
+        perturbations=made_by("attack"),
     output:
-        STEPS["geometry"].path(),
+        "results/cache/geometry/{what}-{key}.h5",
     log:
         LOG,
     resources:
-        gpu=LOCAL_GPU,
+        gpu=link.local_gpu,
+    params:
+        subject=subject,
+        gpu_flag=link.gpu_flag,
+    message:
+        "Measuring the angles and decision regions of {params.subject}"
     shell:
-        RUN_ON_GPU
+        "{RUN} {output} {params.gpu_flag}"
 
 
 rule export:
     """The perturbation file of one architecture."""
     input:
-        needs,
+        images=made_by("prepare"),
+        perturbations=made_by("attack", "decompose"),
     output:
-        STEPS["export"].path(),
+        "results/cache/export/{what}-{key}.h5",
     log:
         LOG,
+    params:
+        subject=subject,
+    message:
+        "Collecting the perturbations of {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
+
+
+rule render_decomposition:
+    """The tables, claims and figures, or one table."""
+    input:
+        images=made_by("prepare"),
+        predictions=made_by("evaluate"),
+        geometry=made_by("geometry"),
+        options=made_by("tune"),
+    output:
+        report(
+            directory("results/cache/render_decomposition/{what}-{key}"),
+            patterns=["{kind}/{name}.png", "{kind}/{name}.csv"],
+            caption="../report/item.rst",
+            category="decomposition",
+            subcategory="{kind}",
+            labels={"name": "{name}"},
+        ),
+    log:
+        LOG,
+    params:
+        subject=subject,
+        captions=link.captions,
+    message:
+        "Rendering {params.subject} of the decomposition study"
+    shell:
+        "{RUN} {output}"

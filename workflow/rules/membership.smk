@@ -1,74 +1,154 @@
-rule classify:
+# The membership study: train a target, defend it with MemGuard, attack it, and render the tables.
+
+
+rule read_records:
+    """The records and their splits."""
+    input:
+        archive=made_by("download"),
+    output:
+        "results/cache/read_records/{what}-{key}.h5",
+    log:
+        LOG,
+    priority: 100
+    threads: link.data_threads
+    params:
+        subject=subject,
+    message:
+        "Reading the records of {params.subject}"
+    shell:
+        "{RUN} {output}"
+
+
+rule train_classifier:
     """The target, a shadow or a reference model."""
     input:
-        needs,
+        records=made_by("read_records"),
     output:
-        STEPS["classify"].path(),
+        "results/cache/train_classifier/{what}-{key}.safetensors",
     log:
         LOG,
     priority: 10
+    params:
+        subject=subject,
+    message:
+        "Training {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
 
 
 rule defend:
-    """MemGuard's noise for one model."""
+    """MemGuard's noise for one model's outputs, for any budget."""
     input:
-        needs,
+        records=made_by("read_records"),
+        model=made_by("train_classifier"),
     output:
-        STEPS["defend"].path(),
+        "results/cache/defend/{what}-{key}.h5",
     log:
         LOG,
     priority: 10
+    params:
+        subject=subject,
+    message:
+        "Finding MemGuard's noise for {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
 
 
 rule extract:
-    """A surrogate of the defended target."""
+    """A surrogate, distilled from the defended target."""
     input:
-        needs,
+        records=made_by("read_records"),
+        noise=made_by("defend"),
     output:
-        STEPS["extract"].path(),
+        "results/cache/extract/{what}-{key}.safetensors",
     log:
         LOG,
     priority: 10
+    params:
+        subject=subject,
+    message:
+        "Extracting a surrogate at {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
 
 
 rule release:
-    """The defended outputs, and MemGuard's own attack."""
+    """The defended outputs, and MemGuard's own attack on them."""
     input:
-        needs,
+        records=made_by("read_records"),
+        shadow=made_by("train_classifier"),
+        noise=made_by("defend"),
     output:
-        STEPS["release"].path(),
+        "results/cache/release/{what}-{key}.h5",
     log:
         LOG,
+    params:
+        subject=subject,
+    message:
+        "Defending the target's outputs at {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
 
 
-rule smooth:
+rule fit_attacks:
     """One repeat of a family of the slides' attacks."""
     input:
-        needs,
+        records=made_by("read_records"),
+        shadow=made_by("train_classifier"),
+        noise=made_by("defend"),
+        surrogates=made_by("extract"),
     output:
-        STEPS["smooth"].path(),
+        "results/cache/fit_attacks/{what}-{key}.json",
     log:
         LOG,
     priority: 5
+    params:
+        subject=subject,
+    message:
+        "Fitting {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
 
 
 rule audit:
-    """Every audit attack against every defence, on one split."""
+    """Every audit attack against every defence, on one split of the records."""
     input:
-        needs,
+        records=made_by("read_records"),
+        models=made_by("train_classifier"),
+        noise=made_by("defend"),
     output:
-        STEPS["audit"].path(),
+        "results/cache/audit/{what}-{key}.json",
     log:
         LOG,
+    params:
+        subject=subject,
+    message:
+        "Auditing the target behind {params.subject}"
     shell:
-        RUN
+        "{RUN} {output}"
+
+
+rule render_membership:
+    """The tables, claims and figures, or one table."""
+    input:
+        outputs=made_by("release"),
+        fits=made_by("fit_attacks"),
+        audits=made_by("audit"),
+    output:
+        report(
+            directory("results/cache/render_membership/{what}-{key}"),
+            patterns=["{kind}/{name}.png", "{kind}/{name}.csv"],
+            caption="../report/item.rst",
+            category="membership",
+            subcategory="{kind}",
+            labels={"name": "{name}"},
+        ),
+    log:
+        LOG,
+    params:
+        subject=subject,
+        captions=link.captions,
+    message:
+        "Rendering {params.subject} of the membership study"
+    shell:
+        "{RUN} {output}"

@@ -1,28 +1,41 @@
-rule adopt:
-    """One of the user's checkpoints, checked."""
-    input:
-        needs,
-    output:
-        STEPS["adopt"].path(),
-    log:
-        LOG,
-    priority: 50
-    resources:
-        gpu=LOCAL_GPU,
-    shell:
-        RUN_ON_GPU
+# Image models for any study.
 
 
 rule train:
     """One architecture from one seed."""
     input:
-        needs,
+        images=made_by("prepare"),
     output:
-        STEPS["train"].path(),
+        "results/cache/train/{what}-{key}.safetensors",
     log:
         LOG,
     priority: 10
     resources:
-        gpu=LOCAL_GPU,
+        gpu=link.local_gpu,
+    params:
+        subject=subject,
+        gpu_flag=link.gpu_flag,
+    message:
+        "Training {params.subject}"
     shell:
-        RUN_ON_GPU
+        "{RUN} {output} {params.gpu_flag}"
+
+
+rule import_checkpoint:
+    """One of the user's checkpoints, checked and stored like a trained model."""
+    input:
+        images=made_by("prepare"),
+    output:
+        "results/cache/import_checkpoint/{what}-{key}.safetensors",
+    log:
+        LOG,
+    priority: 50
+    resources:
+        gpu=link.local_gpu,
+    params:
+        subject=subject,
+        gpu_flag=link.gpu_flag,
+    message:
+        "Checking the checkpoint {params.subject}"
+    shell:
+        "{RUN} {output} {params.gpu_flag}"

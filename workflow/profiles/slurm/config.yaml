@@ -12,12 +12,13 @@ default-resources:
 
 set-resources:
   prepare: { mem_mb: 8000 * attempt }
+  decompose: { mem_mb: 8000 * attempt }
   train: &gpu
     # slurm_partition: my_gpu_partition
     gpu: 1
     mem_mb: 8000 * attempt
     runtime: 60 * attempt
-  adopt: *gpu
+  import_checkpoint: *gpu
   tune: *gpu
   attack: *gpu
   evaluate: *gpu

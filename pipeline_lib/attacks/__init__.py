@@ -1,0 +1,1 @@
+"""Adversarial attacks on image models, and their scores."""

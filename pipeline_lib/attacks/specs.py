@@ -1,0 +1,61 @@
+"""What the steps that attack and score models are told."""
+
+from pydantic import JsonValue
+
+from pipeline_lib.attacks.settings import Average, Norm
+from pipeline_lib.engine.artifact import Artifact, Code, Record, Spec, Step
+from pipeline_lib.settings import Precision
+
+Bounds = tuple[float, float]
+# What an attack's file calls its one perturbation.
+DELTA = "delta"
+
+
+class Budget(Record):
+    epsilon: float
+    iterations: int
+    bounds: Bounds
+    norm: Norm = "linf"
+    average: Average = "logits"
+    seed: int = 0
+
+
+class Perturbation(Record):
+    """One array of a stored file, shaped like the images."""
+
+    file: Artifact
+    name: str = DELTA
+
+
+class Attack(Spec):
+    step = Step("attack", "pipeline_lib.attacks.steps.attack")
+
+    images: Artifact
+    models: list[Artifact]
+    method: Code
+    options: dict[str, JsonValue] = {}
+    tuned_options: Artifact | None = None
+    budget: Budget
+    precision: Precision
+    start: Perturbation | None = None
+
+
+class Tune(Spec):
+    step = Step("tune", "pipeline_lib.attacks.steps.tune", ".json")
+
+    images: Artifact
+    models: list[Artifact]
+    method: Code
+    grid: list[tuple[str, list[int | float]]]
+    """The values of each option, in the order in which they are tried."""
+    budget: Budget
+    precision: Precision
+
+
+class Evaluate(Spec):
+    step = Step("evaluate", "pipeline_lib.attacks.steps.evaluate")
+
+    images: Artifact
+    bounds: Bounds
+    models: list[Artifact]
+    perturbations: list[Perturbation]

@@ -1,0 +1,41 @@
+"""Step: choose an attack's options by how well it transfers between tuning models.
+
+It is given neither the images nor the held-out models that the tables score.
+"""
+
+from functools import partial
+
+from pipeline_lib.attacks.attacker import Attacker
+from pipeline_lib.attacks.components import perturb
+from pipeline_lib.attacks.specs import Tune
+from pipeline_lib.engine.job import Job
+from pipeline_lib.files import write_json
+from pipeline_lib.hardware.devices import best_device
+from pipeline_lib.models.inference import Predictor
+from pipeline_lib.models.steps.loading import StoredImages
+from pipeline_lib.models.store import load_model
+from pipeline_lib.plugins import Plugin
+from pipeline_lib.progress import track
+
+
+def run(spec: Tune, job: Job) -> None:
+    data, bounds, device = StoredImages(spec.images), spec.budget.bounds, best_device()
+    models, images = [load_model(model.path, bounds) for model in spec.models], data.within(bounds)
+    half = (len(models) + 1) // 2
+    attacker = Attacker(models[:half], images, data.labels, device=device, precision=spec.precision)
+    predict = Predictor(models[half:], images, device)
+    method, clean = Plugin.find(spec.method.reference).load(), predict(images)
+    tried: dict[tuple[tuple[str, float], ...], float] = {}
+
+    def fooling_ratio(options: dict[str, float]) -> float:
+        if (trial := tuple(options.items())) not in tried:
+            delta = attacker(partial(method, **options), spec.budget)
+            tried[trial] = float((predict(perturb(images, delta, bounds)) != clean).float().mean())
+        return tried[trial]
+
+    # Two rounds of coordinate search, from each option's first value.
+    best = {name: values[0] for name, values in spec.grid}
+    for name, values in track(2 * spec.grid, doing="tuning"):
+        best = max((best | {name: value} for value in values), key=fooling_ratio)
+    trials = [{"options": dict(trial), "fooling_ratio": ratio} for trial, ratio in tried.items()]
+    write_json(job.output, {"options": best, "trials": trials})

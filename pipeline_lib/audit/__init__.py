@@ -1,0 +1,1 @@
+"""Membership attacks, their metrics and verdict, and defences. It works on arrays."""

@@ -1,0 +1,40 @@
+"""Settings of the networks that tell members from others."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from pipeline_lib.models.settings import Descent, Share
+from pipeline_lib.settings import Count, Positive, Section, Width
+
+
+class Discriminator(Descent):
+    """A network that tells members from others by their sorted outputs."""
+
+    hidden: list[Width] = [512, 256, 128]
+    """Widths of the hidden layers."""
+
+
+class DefenceClassifier(Discriminator):
+    hidden: list[Width] = [256, 128, 64]
+    learning_rate: Positive = 0.001
+    decay_after: Share = 1
+
+
+class NoisyFit(Section):
+    """How f and p of a `NoisyClassifier` are fitted."""
+
+    epochs: Count = 500
+    """Passes over the training half."""
+    batch_size: Count = 256
+    """Records per step."""
+    learning_rate: Positive = 0.01
+    """Of Adam."""
+    hidden: list[Width] = [256, 256]
+    """Hidden layers of the non-linear p."""
+    training_samples: Annotated[int, Field(ge=2, multiple_of=2)] = 8
+    """Experiments 4 to 6: draws of z per step, in antithetic pairs."""
+    evaluation_samples: Annotated[int, Field(ge=2, multiple_of=2)] = 1000
+    """Experiments 4 to 6: draws of z per test record."""
+    restarts: Annotated[int, Field(ge=0)] = 2
+    """Further tries for a non-linear p whose hidden units have died."""

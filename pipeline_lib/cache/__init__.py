@@ -1,1 +1,0 @@
-"""The content-keyed cache. Nothing here imports torch."""

@@ -1,0 +1,46 @@
+"""What the data steps are told."""
+
+from typing import Literal
+
+from pipeline_lib.engine.artifact import Artifact, Record, Spec, Step, Unhashed
+
+
+class Download(Spec):
+    step = Step(
+        "download", "pipeline_lib.data.steps.download", ".tar.gz", is_data=True, is_pinned=True
+    )
+
+    checksum: str
+    url: Unhashed[str]
+
+
+class Source(Record):
+    """A download, a path of the user's, or with neither the digits."""
+
+    content: str
+    download: Artifact | None = None
+    path: Unhashed[str] = ""
+    name: Unhashed[str]
+    """What results call the data."""
+
+
+class Sample(Record):
+    split: Literal["train", "test"]
+    start: int = 0
+    count: int | None = None
+    trains: bool = True
+    """Whether any model learned from these data. If none did, unsplit data are all for testing."""
+
+
+class Reading(Record):
+    size: tuple[int, int] | None = None
+    channels: int | None = None
+    classes: list[str] | None = None
+
+
+class Prepare(Spec):
+    step = Step("prepare", "pipeline_lib.data.steps.prepare", is_data=True)
+
+    source: Source
+    sample: Sample
+    reading: Reading

@@ -1,1 +1,0 @@
-"""The privacy audit, on arrays."""

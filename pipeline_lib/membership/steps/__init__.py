@@ -1,1 +1,0 @@
-"""One module per job, so that each has a code version of its own."""

@@ -1,0 +1,115 @@
+"""Copies of a model that are fast to evaluate and to differentiate at the input."""
+
+import copy
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.fx.experimental.optimization import fuse
+
+from pipeline_lib.hardware.devices import autocast, chunk_for, in_chunks
+
+
+def takes_channels_last(model: nn.Module, probe: Tensor) -> bool:
+    """A network that flattens with `view` does not. `model` is in evaluation mode."""
+    trial = copy.deepcopy(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    try:
+        with torch.no_grad():
+            trial(probe.contiguous(memory_format=torch.channels_last))
+    except RuntimeError:
+        return False
+    return True
+
+
+class ScaleAndShift(nn.Module):
+    """A frozen batch norm with no convolution to fold into. Its backward pass is one product."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        self.register_buffer("scale", scale.view(-1, 1, 1))
+        self.register_buffer("shift", (norm.bias - scale * norm.running_mean).view(-1, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift.to(x.dtype), x, self.scale.to(x.dtype))
+
+
+def _without_norms(model: nn.Module) -> nn.Module:
+    folded = fuse(model).eval().requires_grad_(False)
+    for name, module in list(folded.named_modules()):
+        if type(module) is nn.BatchNorm2d and module.affine and module.track_running_stats:
+            folded.set_submodule(name, ScaleAndShift(module))
+    return folded
+
+
+class InferenceModel:
+    """`model` with its norms folded, in channels-last and in `dtype`, on the device of `probe`.
+
+    Users' models can defeat tracing or folding, so the fast form is kept only if it gives the
+    plain form's logits on `probe`. The model itself is left as it was.
+    """
+
+    def __init__(self, model: nn.Module, probe: Tensor, dtype: torch.dtype = torch.float32) -> None:
+        self.dtype, self.layout = torch.float32, torch.contiguous_format
+        self.model = copy.deepcopy(model).to(probe.device, torch.float32)
+        self.model.eval().requires_grad_(False)
+        expected = self(probe)
+        with suppress(Exception):  # Tracing runs arbitrary code, which fails in arbitrary ways.
+            folded = _without_norms(self.model)
+            if (folded(probe) - expected).abs().max() <= 1e-2 * expected.abs().max():
+                self.model = folded
+        if takes_channels_last(self.model, probe):
+            self.layout = torch.channels_last
+            self.model.to(memory_format=self.layout)  # type: ignore[call-overload]
+        self.dtype = dtype
+        for module in self.model.modules():
+            if type(module) is nn.Conv2d:  # Cast once, or autocast would on every call.
+                module.to(dtype)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        with autocast(images.device, self.dtype):
+            return self.model(images.contiguous(memory_format=self.layout)).float()
+
+    def bytes_per_image(self, probe: Tensor) -> int:
+        """The activations that a backward pass keeps."""
+        weights = {tensor.data_ptr() for tensor in self.model.parameters()}
+        kept: dict[int, int] = {}
+
+        def note(tensor: Tensor) -> Tensor:
+            if tensor.data_ptr() not in weights:
+                kept[tensor.data_ptr()] = tensor.numel() * tensor.element_size()
+            return tensor.detach()
+
+        with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda t: t):
+            self(probe.clone().requires_grad_())
+        return sum(kept.values()) // len(probe)
+
+
+class Predictor:
+    """Predicted classes, in float32: 16-bit rounding alone would change some of them."""
+
+    def __init__(
+        self,
+        models: Sequence[nn.Module],
+        images: Tensor,
+        device: torch.device,
+    ) -> None:
+        probe = images[:2].to(device, torch.float32)
+        self.models, self.device = [InferenceModel(model, probe) for model in models], device
+        largest = max(model.bytes_per_image(probe) for model in self.models)
+        self.chunk = chunk_for(device, largest)
+
+    @torch.no_grad()
+    def __call__(self, images: Tensor) -> Tensor:
+        """(models, images), on the CPU."""
+
+        def work(part: slice) -> Tensor:
+            batch = images[part].to(self.device, torch.float32)
+            return torch.stack([model(batch).argmax(1) for model in self.models], 1).cpu()
+
+        return in_chunks(work, len(images), self.chunk, doing="predictions").T

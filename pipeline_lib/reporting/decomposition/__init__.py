@@ -1,1 +1,0 @@
-"""The decomposition study's tables, claims and figures."""

@@ -1,1 +1,0 @@
-"""The membership study's tables, claims and figures."""

@@ -1,0 +1,52 @@
+"""Step: split a perturbation along a direction, and make components from the parts."""
+
+import torch
+from torch import Tensor
+
+from pipeline_lib.attacks import components
+from pipeline_lib.attacks.steps.loading import load_perturbation
+from pipeline_lib.engine.job import Job
+from pipeline_lib.models.pixels import from_unit, to_bytes
+from pipeline_lib.models.steps.loading import StoredImages
+from pipeline_lib.seeds import stream
+from pipeline_lib.storage import save_arrays
+from pipeline_lib.studies.decomposition import specs
+
+
+def _make(
+    component: specs.Component, parts: dict[specs.Part, Tensor], spec: specs.Decompose
+) -> Tensor:
+    match component:
+        case specs.Plain(part=part):
+            return parts[part]
+        case specs.PartialResidual(alpha=alpha):
+            return components.residual(parts["whole"], parts["along"], alpha)
+        case specs.Saturated(part=part):
+            return components.saturate(parts[part], spec.epsilon, spec.norm)
+        case specs.Recombined(ratio=ratio):
+            return components.recombine(
+                parts["along"], parts["residual"], ratio, epsilon=spec.epsilon, norm=spec.norm
+            )
+        case specs.Clipped(part=part):
+            return components.clip_to_ball(parts[part], spec.epsilon, spec.norm)
+        case specs.Rescaled(part=part, to_length_of=other):
+            return components.match_length(parts[part], parts[other])
+        case specs.RoundedToBytes(part=part):
+            images = StoredImages(spec.images).within(spec.bounds)
+            levels = to_bytes(components.perturb(images, parts[part], spec.bounds), spec.bounds)
+            return from_unit(levels / 255, spec.bounds) - images
+        case specs.RandomSigns(seed=seed):
+            bits = torch.randint(2, parts["whole"].shape, generator=stream(seed, "signs"))
+            return components.saturate(bits * 2.0 - 1, spec.epsilon, spec.norm)
+
+
+def run(spec: specs.Decompose, job: Job) -> None:
+    whole = load_perturbation(spec.whole)
+    along = torch.stack([load_perturbation(stored) for stored in spec.along]).mean(0)
+    parts: dict[specs.Part, Tensor] = {
+        "whole": whole,
+        "along": along,
+        "residual": components.residual(whole, along),
+    }
+    arrays = {name: _make(component, parts, spec) for name, component in spec.components.items()}
+    save_arrays(job.output, arrays, settings=spec.model_dump(mode="json"))

@@ -1,0 +1,110 @@
+"""Plans the study: the tables that are asked for, and the perturbation files."""
+
+from functools import reduce
+from operator import or_
+
+from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.engine.graph import Graph
+from pipeline_lib.errors import PerturblabError
+from pipeline_lib.reporting.declared import heading
+from pipeline_lib.settings import Compute
+from pipeline_lib.studies.decomposition.experiments import Experiments, Perturbations
+from pipeline_lib.studies.decomposition.roles import Needs
+from pipeline_lib.studies.decomposition.settings import Decomposition
+from pipeline_lib.studies.decomposition.specs import Export, Render
+from pipeline_lib.studies.decomposition.tables import TABLES
+from pipeline_lib.studies.departures import departures
+from pipeline_lib.studies.study import Outputs, Study
+
+TITLE = "Adversarial example decomposition"
+# The figures of single images go with any of these.
+PICTURED = {"table1", "table3", "coefficients", "table5", "scores"}
+
+
+def _wanted(study: Decomposition, extra: str | None) -> list[str]:
+    count = len(study.architectures)
+    possible = [id for id, table in TABLES.items() if table.needs.architectures <= count]
+    chosen = {"accuracy", *(study.tables or possible), *([extra] if extra else [])}
+    if unknown := chosen - TABLES.keys():
+        raise PerturblabError(
+            f"decomposition.tables: there is no {min(unknown)!r}. Choose from {', '.join(TABLES)}."
+        )
+    if barred := chosen - set(possible):
+        raise PerturblabError(f"{min(barred)} needs at least two architectures.")
+    return [id for id, table in TABLES.items() if chosen & {id, table.comes_with}]
+
+
+def _exports(e: Experiments, needs: Needs) -> dict[str, Artifact]:
+    study, files = e.study, {}
+    for pool, architecture in zip(e.pools, study.architectures, strict=True):
+        perturbations: Perturbations = {}
+        if pool.position < 2 and len(pool.attackable) > study.roles.ensemble:
+            perturbations |= e.equation_1(e.noise_split(pool))
+        if needs.equation_2:
+            perturbations |= e.equation_2(pool)
+        if not perturbations:
+            continue
+        made_by = study.model_dump(mode="json", include={"training", "attack", "roles", "seed"})
+        made_by["architecture"] = architecture.model_dump(include={"name", "options"})
+        made_by["data"] = {"name": e.source.name, "content": e.source.content}
+        spec = Export(
+            images=e.test_images.prepared,
+            bounds=study.pixel_range,
+            epsilon=study.attack.epsilon,
+            norm=study.attack.norm,
+            perturbations=perturbations,
+            made_by=made_by,
+        )
+        label = f"{pool.held_out[0].builder}-eps{study.attack.epsilon:.4g}"
+        files[f"perturbations/{pool.name}.h5"] = e.graph.add(spec, label=label, subject=pool.name)
+    return files
+
+
+def _models_and_epsilon(e: Experiments) -> str:
+    count = sum(len(pool.attackable) + len(pool.held_out) for pool in e.pools)
+    altered = any(each.options and ":" not in each.builder for each in e.study.architectures)
+    low, high = e.study.pixel_range
+    return (
+        f"{count} models{' of altered size' if altered else ''}; "
+        f"epsilon {e.study.attack.epsilon:.3g} on images in [{low:g}, {high:g}]."
+    )
+
+
+def _grey_levels(study: Decomposition) -> str:
+    (low, high), epsilon = study.pixel_range, study.attack.epsilon
+    return (
+        f"Epsilon is {epsilon:.4g} on images in [{low:g}, {high:g}], "
+        f"which is {255 * epsilon / (high - low):.3g} of 255 grey levels."
+    )
+
+
+def plan(graph: Graph, study: Decomposition, compute: Compute, only: str | None) -> Outputs:
+    # Roles follow from all the tables of the config, so a table is the same when made alone.
+    wanted = _wanted(study, only)
+    needs = reduce(or_, (TABLES[id].needs for id in wanted))
+    e = Experiments(graph, study, compute, needs)
+    differing = departures(
+        study, same_data=e.source.name == "CIFAR-10", ignored={"seed", "tables", "tuning_images"}
+    )
+    spec = Render(
+        heading=heading(TITLE, differing),
+        data=e.source.name,
+        images=e.test_images.prepared,
+        models_and_epsilon=_models_and_epsilon(e),
+        tables={id: TABLES[id].declare(e) for id in ([only] if only else wanted)},
+        tables_only=bool(only),
+        first_networks=[pool.name for pool in e.pools[:2]],
+        geometry=e.geometry() if not only and PICTURED & set(wanted) else None,
+    )
+    rendered = graph.add(
+        spec, label=only or "report", subject=only or "the report", core_seconds=10
+    )
+    return Outputs(
+        rendered=rendered,
+        source=e.source,
+        files={} if only else _exports(e, needs),
+        notices={"attack": _grey_levels(study)},
+    )
+
+
+DECOMPOSITION = Study("decomposition", Decomposition, table_ids=TABLES.keys(), plan=plan)

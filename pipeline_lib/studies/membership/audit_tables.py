@@ -1,0 +1,119 @@
+"""Declares the tables of MemGuard itself, of the audit and of the other defences."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, get_args
+
+from pipeline_lib.audit import catalogue
+from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKS, CONTROL, KNOWN, MEASURES, SHADOW
+from pipeline_lib.reporting.declared import Labels
+from pipeline_lib.studies.membership.experiments import Experiments, memguard
+from pipeline_lib.studies.membership.slides_tables import PUBLISHED
+from pipeline_lib.studies.membership.specs import (
+    Measure,
+    OfAudit,
+    OfRelease,
+    ReleaseMeasure,
+    Table,
+    Utility,
+)
+
+Cells = list[tuple[Labels, Measure]]
+
+
+def memguard_itself(e: Experiments) -> Table:
+    return Table(
+        title="MemGuard",
+        caption=f"On the {2 * e.study.members:,} audited records. Distortion is L1. Undefended "
+        "records are those for which phase I found no noise. The own attack knows only a shadow "
+        "model, and its published figures are those of MemGuard's original code.",
+        keys=["budget", "measure"],
+        cells=[
+            ((f"{budget:g}", name), OfRelease(release=e.release, budget_position=n, name=name))
+            for n, budget in enumerate(e.study.budgets)
+            for name in get_args(ReleaseMeasure)
+        ],
+    ).cite(PUBLISHED, "memguard")
+
+
+def _by_budget(
+    e: Experiments, rows: dict[Labels, str], *, part: Literal["attacks", "best"], field: str
+) -> Cells:
+    """`rows` gives the attack, or the attacker, that each row shows."""
+    measure = partial(OfAudit, audits=e.audits, part=part, field=field)
+    return [
+        (
+            (*labels, f"{budget:g}"),
+            measure(defence_position=e.position(memguard(budget)), name=name),
+        )
+        for budget in e.study.budgets
+        for labels, name in rows.items()
+    ]
+
+
+def _splits(e: Experiments) -> str:
+    return f"Mean ± standard deviation over {e.study.repeats} splits of one target's records."
+
+
+def every_attack(e: Experiments, field: str) -> Table | None:
+    """None where the tested non-members are too few to resolve the rate."""
+    false_positives = e.study.members // 2 * catalogue.LOW_RATES.get(field, 1)
+    if false_positives < catalogue.FEWEST_FALSE_POSITIVES:
+        return None
+    rows: dict[Labels, str] = {(entry.attacker, name): name for name, entry in ATTACKS.items()}
+    rows[KNOWN, CONTROL] = CONTROL
+    return Table(
+        title=f"Audit: {MEASURES[field]}",
+        caption=f"{MEASURES[field]} by MemGuard's budget. {_splits(e)} "
+        f"{catalogue.ATTACKERS_IN_WORDS}",
+        keys=["attacker", "attack", "budget"],
+        cells=_by_budget(e, rows, part="attacks", field=field),
+    )
+
+
+def best_attacks(e: Experiments) -> Table:
+    cells: Cells = []
+    for field, name in MEASURES.items():
+        rows: dict[Labels, str] = {(name, attacker): attacker for attacker in ATTACKERS}
+        cells += _by_budget(e, rows, part="best", field=field)
+    return Table(
+        title="Audit: each attacker's best",
+        caption="By budget. Each weaker attacker's best attack is chosen on the training half of "
+        f"each split, among her own and weaker ones; the last always uses the stack. {_splits(e)} "
+        "Unresolved: too few non-members for that rate.",
+        keys=["measure", "attacker", "budget"],
+        cells=cells,
+    )
+
+
+def defences(e: Experiments) -> Table:
+    best = partial(OfAudit, audits=e.audits, part="best", with_spread=False)
+    columns: dict[str, Callable[..., Measure]] = {
+        "shadow attack accuracy": partial(best, name=SHADOW, field="accuracy"),
+        "stack accuracy": partial(best, name=KNOWN, field="accuracy"),
+        "stack AUC": partial(best, name=KNOWN, field="auc"),
+    }
+    for field in ("model accuracy", "Brier score", "L1 distortion"):
+        columns[field] = partial(Utility, audit=e.audits[0], field=field)
+    return Table(
+        title="Defences: leak and utility",
+        caption="Leak: the best attack with a shadow model, and the stacked attack, averaged over "
+        f"{e.study.repeats} splits. Utility: on the audited non-members, the same in every split.",
+        keys=["defence", "measure"],
+        cells=[
+            ((defence, column), measure(defence_position=position))
+            for column, measure in columns.items()
+            for position, defence in enumerate(e.defences)
+        ],
+    )
+
+
+TABLES: dict[str, Callable[[Experiments], Table | None]] = {
+    "memguard": memguard_itself,
+    "audit": partial(every_attack, field="accuracy"),
+    "audit_auc": partial(every_attack, field="auc"),
+    "audit_tpr_at_1pct_fpr": partial(every_attack, field="tpr_at_1pct_fpr"),
+    "audit_tpr_at_01pct_fpr": partial(every_attack, field="tpr_at_0.1pct_fpr"),
+    "audit_best": best_attacks,
+    "defences": defences,
+}

@@ -1,0 +1,1 @@
+"""Fills the declared tables, tests the slides' claims and draws the figures."""

@@ -1,0 +1,84 @@
+"""Turns the stored results into the numbers that tables, claims and figures share."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline_lib.audit.metrics import Z, balanced_accuracy
+from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.files import read_json
+from pipeline_lib.reporting.tables import Row, Table, over_repeats
+from pipeline_lib.storage import load_arrays
+from pipeline_lib.studies.membership import specs
+
+
+def _mean(values: np.ndarray) -> Row:
+    value, half = values.mean(), Z * values.std(ddof=1) / np.sqrt(len(values))
+    return {"value": value, "low": max(value - half, 0), "high": value + half}
+
+
+def _count(marks: np.ndarray) -> Row:
+    return {"value": marks.sum(), "unit": "count"}
+
+
+class Results:
+    def __init__(self, declared: dict[str, specs.Table]) -> None:
+        self.declared, self._json, self._arrays = declared, cache(read_json), cache(load_arrays)
+
+    def of_defence(self, audit: Artifact, position: int) -> dict[str, Any]:
+        return self._json(audit.path)["defences"][position]
+
+    def _fits(self, measure: specs.FitAccuracy) -> list[Row]:
+        """By repeat."""
+        runs = [self._json(fit.file.path)["runs"][fit.position] for fit in measure.fits]
+        field = "vote_accuracy" if measure.by_vote else "accuracy"
+        return [{"accuracy": run[field], "collapsed": run["collapsed"]} for run in runs]
+
+    def _of_release(self, measure: specs.OfRelease) -> Row:
+        release, position = self._arrays(measure.release.path), measure.budget_position
+        defended, plain = release["defended"][position], release["plain"]
+        match measure.name:
+            case "own attack accuracy":
+                found = balanced_accuracy(release["own_attack"][position], release["member"])
+                return dict(zip(("value", "low", "high"), found, strict=True))
+            case "expected distortion":
+                return _mean(release["expected_distortion"][position])
+            case "actual distortion":
+                return _mean(np.abs(defended - plain).sum(1, dtype=float))
+            case "changed labels":
+                return _count(defended.argmax(1) != plain.argmax(1))
+            case "undefended records":
+                return _count(~release["noise_found"])
+            case "records with noise":
+                return _count((defended != plain).any(1))
+
+    def _fields(self, measure: specs.Measure) -> Row:
+        match measure:
+            case specs.FitAccuracy():
+                fits = self._fits(measure)
+                collapsed = sum(fit["collapsed"] for fit in fits)
+                return over_repeats([fit["accuracy"] for fit in fits]) | {"collapsed": collapsed}
+            case specs.OfRelease():
+                return self._of_release(measure)
+            case specs.OfAudit():
+                splits = [self.of_defence(a, measure.defence_position) for a in measure.audits]
+                row = over_repeats([s[measure.part][measure.name][measure.field] for s in splits])
+                return {name: row[name] for name in row if measure.with_spread or name != "sd"}
+            case specs.Utility():
+                utility = self.of_defence(measure.audit, measure.defence_position)["utility"]
+                return {"value": utility[measure.field]}
+
+    def table(self, id: str) -> Table:
+        return Table.filled(id, self.declared[id], self._fields)
+
+    def repeats(self, id: str) -> pd.DataFrame:
+        """One of the slides' tables, with a row for each cell and repeat."""
+        declared = self.declared[id]
+        return pd.DataFrame(
+            dict(zip(declared.keys, labels, strict=True)) | fit | {"repeat": repeat}
+            for labels, measure in declared.cells
+            if isinstance(measure, specs.FitAccuracy)
+            for repeat, fit in enumerate(self._fits(measure))
+        )

@@ -1,0 +1,78 @@
+"""Step: every audit attack against every defence, on one split of the audited records."""
+
+import numpy as np
+import torch
+
+from pipeline_lib.audit import defences
+from pipeline_lib.audit.halves import training_half
+from pipeline_lib.audit.metrics import FPR_GRID, best_tprs, measure
+from pipeline_lib.audit.predictions import Predictions, References
+from pipeline_lib.audit.suite import best_by_attacker, control, run_attacks
+from pipeline_lib.engine.job import Job
+from pipeline_lib.files import write_json
+from pipeline_lib.progress import track
+from pipeline_lib.seeds import derive
+from pipeline_lib.studies.membership.specs import Audit, OutputDefence, Queried
+from pipeline_lib.studies.membership.steps.loading import StoredRecords, load_noise, training_rows
+
+
+class Answers:
+    """One model's outputs on some rows, read once for all defences."""
+
+    def __init__(self, queried: Queried, records: StoredRecords, rows: np.ndarray) -> None:
+        self.plain = records.probabilities(queried.model, rows).numpy()
+        self.guarded = load_noise(queried.noise, rows) if queried.noise else None
+        self.member, self.labels = np.isin(rows, training_rows(queried.model)), records.labels[rows]
+
+    def _scores(self, defence: OutputDefence) -> np.ndarray:
+        if not self.guarded:
+            return self.plain
+        match defence.kind:
+            case "memguard":
+                return self.guarded.release(defence.strength)
+            case "top k":
+                return defences.top_k(self.plain, int(defence.strength))
+            case "rounding":
+                return self.plain.round(int(defence.strength))
+            case "temperature":
+                return defences.with_temperature(self.plain, defence.strength)
+            case "label only":
+                return defences.label_only(self.plain)
+
+    def behind(self, defence: OutputDefence) -> Predictions:
+        return Predictions.of(self._scores(defence), self.member, self.labels, kind="probabilities")
+
+
+def run(spec: Audit, job: Job) -> None:
+    records, seed = StoredRecords(spec.records), derive(spec.seed, spec.repeat)
+    torch.set_flush_denormal(True)
+    of_target = Answers(spec.target, records, records.audited)
+    of_shadow = Answers(spec.shadow, records, records.shadowed)
+    of_references = [Answers(each, records, records.audited) for each in spec.references]
+    member, training = records.member, training_half(records.member, seed)
+    plain = of_target.behind(OutputDefence(kind="memguard")).probabilities
+
+    results = []
+    for defence in track(spec.defences, doing="defences"):
+        target, shadow = of_target.behind(defence), of_shadow.behind(defence)
+        references = References.of(answers.behind(defence) for answers in of_references)
+        outcomes = run_attacks(target, shadow, references, folds=[training], seed=seed)
+        stack, shuffled = control(target, outcomes, references, folds=[training], seed=seed)
+        attacks = {outcome.attack: measure(outcome, member, ~training) for outcome in outcomes}
+        best = best_by_attacker(outcomes, member, training)
+        results.append(
+            {
+                "attacks": attacks | {stack.attack: measure(stack, shuffled, ~training)},
+                "best": {attacker: attacks[outcome.attack] for attacker, outcome in best.items()},
+                "curves": {
+                    each.attack: best_tprs(
+                        each.score[~training], member[~training], FPR_GRID
+                    ).tolist()
+                    for each in outcomes
+                },
+                "utility": defences.utility(
+                    plain[~member], target.probabilities[~member], of_target.labels[~member]
+                ),
+            }
+        )
+    write_json(job.output, {"defences": results})

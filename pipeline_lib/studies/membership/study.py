@@ -1,0 +1,47 @@
+"""Plans the study: its tables, and the file of MemGuard's outputs."""
+
+from pipeline_lib.engine.graph import Graph
+from pipeline_lib.errors import PerturblabError
+from pipeline_lib.reporting.declared import heading
+from pipeline_lib.settings import Compute
+from pipeline_lib.studies.departures import departures
+from pipeline_lib.studies.membership import audit_tables, slides_tables
+from pipeline_lib.studies.membership.experiments import Experiments, memguard
+from pipeline_lib.studies.membership.settings import Membership
+from pipeline_lib.studies.membership.specs import Curves, Render
+from pipeline_lib.studies.study import Outputs, Study
+
+TITLE = "Membership inference against MemGuard"
+# In the report's order.
+TABLE_IDS = list(dict.fromkeys(["memguard", *slides_tables.TABLES, *audit_tables.TABLES]))
+
+
+def _curves(e: Experiments) -> Curves:
+    panels = [("No defence", e.position(memguard(0)))]
+    if largest := e.study.budgets[0]:
+        panels.append((f"MemGuard, budget {largest:g}", e.position(memguard(largest))))
+    return Curves(audits=e.audits, panels=panels, non_members=e.study.members // 2)
+
+
+def plan(graph: Graph, study: Membership, compute: Compute, only: str | None) -> Outputs:
+    e = Experiments(graph, study)
+    declared = slides_tables.declare(e) | {id: f(e) for id, f in audit_tables.TABLES.items()}
+    tables = {id: table for id in ([only] if only else TABLE_IDS) if (table := declared[id])}
+    if not tables:
+        raise PerturblabError(f"{study.members} members are too few to resolve the rate of {only}.")
+    ignored = {"seed", "audit", "reading_budgets", "reading_repeats"}
+    differing = departures(study, same_data=e.source.name == "Location30", ignored=ignored)
+    spec = Render(
+        heading=heading(TITLE, differing),
+        scale=f"Data: {e.source.name}, {study.members:,} members and as many non-members. "
+        f"{study.repeats} repeats of {study.smoothing.epochs} epochs.",
+        tables=tables,
+        curves=None if only else _curves(e),
+    )
+    rendered = graph.add(
+        spec, label=only or "report", subject=only or "the report", core_seconds=10
+    )
+    return Outputs(rendered, e.source, files={} if only else {"memguard.h5": e.release})
+
+
+MEMBERSHIP = Study("membership", Membership, table_ids=TABLE_IDS, plan=plan)

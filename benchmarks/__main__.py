@@ -5,7 +5,7 @@ import torch
 
 from benchmarks import attack, commands, membership, training
 from benchmarks.harness import CORES, HEADER
-from pipeline_lib.cache.provenance import processor
+from pipeline_lib.engine.receipts import processor
 
 STAGES = ("training", "blocks", "attack", "membership", "commands")
 

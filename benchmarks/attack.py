@@ -5,7 +5,7 @@ from torch import nn
 
 from benchmarks.harness import measure, report
 from benchmarks.networks import forward_flops, network, pixels
-from pipeline_lib.devices import best_device
+from pipeline_lib.hardware.devices import best_device
 
 EPSILON, ITERATIONS, BATCH = 4 / 255, 10, 128
 

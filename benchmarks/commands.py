@@ -1,5 +1,6 @@
 """Whole commands, as users type them."""
 
+import io
 import subprocess
 import sys
 import tempfile
@@ -10,9 +11,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import yaml
+from PIL import Image
 from scipy.special import softmax
 
-from pipeline_lib.config import Config
+from pipeline_lib.config import validate
+from pipeline_lib.data.digits import load_digits
 
 PERTURBLAB = Path(sys.executable).parent / "perturblab"
 
@@ -41,6 +44,29 @@ def save_predictions(path, records, classes):
     table.assign(member=member, label=labels).to_csv(path, index=False)
 
 
+def save_image_folders(folder, count):
+    """Ten classes of digits, each file a copy of one of a few hundred."""
+    pixels, labels = load_digits()
+    files = []
+    for image in pixels[:500]:
+        Image.fromarray((image * 255).astype(np.uint8)).save(buffer := io.BytesIO(), "png")
+        files.append(buffer.getvalue())
+    for label in range(10):
+        (folder / str(label)).mkdir(parents=True)
+    for number in range(count):
+        (folder / str(labels[number % 500]) / f"{number}.png").write_bytes(files[number % 500])
+
+
+def many_files(folder, count=500_000):
+    save_image_folders(folder / "images", count)
+    study = {"data": "images", "train_images": 1500, "tables": ["table1"]}
+    overlay = {"name": "files", "studies": ["decomposition"], "decomposition": study}
+    (folder / "files.yaml").write_text(yaml.safe_dump(overlay))
+    for state in ("cold cache", "nothing to do"):
+        label = f"Table 1 of the demo on {count:,} image files, {state}"
+        timed(label, folder, "run", "--preset", "demo", "--configfile", "files.yaml")
+
+
 def run():
     print("\n| Command | Seconds | Peak MB, all processes |\n| --- | ---: | ---: |")
     with tempfile.TemporaryDirectory() as name:
@@ -51,7 +77,8 @@ def run():
             timed(label, folder, "audit", "a.csv", "--out", "audit")
         timed("Planning the paper preset (`-n`)", folder, "run", "-n")
         pool = [
-            {"name": a.name, "models": 10 * a.models} for a in Config().decomposition.architectures
+            {"name": a.name, "models": 10 * a.models}
+            for a in validate({}).decomposition.architectures
         ]
         (folder / "large.yaml").write_text(
             yaml.safe_dump({"decomposition": {"architectures": pool}})
@@ -59,3 +86,4 @@ def run():
         timed("Planning it with 460 models", folder, "run", "-n", "--configfile", "large.yaml")
         timed("The demo, cold cache", folder, "run", "--preset", "demo")
         timed("The demo, nothing to do", folder, "run", "--preset", "demo")
+        many_files(folder)

@@ -10,16 +10,18 @@ from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.harness import measure, report
-from pipeline_lib.config.membership import Membership
+from pipeline_lib.audit.discriminator import fit_discriminator, ranked
+from pipeline_lib.audit.likelihood import lira_online
+from pipeline_lib.audit.memguard import find_noise
+from pipeline_lib.audit.predictions import Predictions, References
 from pipeline_lib.data.records import read_records
-from pipeline_lib.membership.audit.likelihood import lira_online
-from pipeline_lib.membership.audit.predictions import Predictions, References
-from pipeline_lib.membership.learning import descend, fit_discriminator, ranked, stream
-from pipeline_lib.membership.memguard import find_noise
-from pipeline_lib.membership.perceptron import Perceptron
-from pipeline_lib.membership.recipe import Recipe
-from pipeline_lib.membership.runs import Repeat
-from pipeline_lib.membership.splits import make_splits
+from pipeline_lib.models.descent import descend
+from pipeline_lib.models.perceptron import Perceptron
+from pipeline_lib.seeds import stream
+from pipeline_lib.studies.membership.repeat import Repeat
+from pipeline_lib.studies.membership.settings import Membership
+from pipeline_lib.studies.membership.splits import make_splits
+from pipeline_lib.studies.membership.variants import Variant
 from tests.peers import sacroml_lira
 from tests.plain_memguard import plain_noise
 
@@ -27,18 +29,23 @@ STUDY, SAMPLED = Membership(), 100
 
 
 def train_target(data, path):
-    features, labels = map(torch.from_numpy, read_records(data))
+    features, labels = map(torch.from_numpy, read_records(data)[:2])
     rows, random = make_splits(len(labels), STUDY.members, 0), stream(0)
     target = Perceptron([features.shape[1], *STUDY.target.hidden, int(labels.max()) + 1], random)
     known = features.float()[rows["members"]], labels[rows["members"]]
-    logits = descend(target, *known, F.cross_entropy, STUDY.target, random, "target")(
-        features.float()
+    descend(
+        target, *known, loss=F.cross_entropy, settings=STUDY.target, random=random, name="target"
     )
+    logits = target(features.float())
     seen, audited = (
         logits[np.r_[rows["members"], rows[r]]] for r in ("defence_others", "audited_others")
     )
     g = fit_discriminator(
-        seen.softmax(1), torch.arange(len(seen)) < STUDY.members, STUDY.defence, 0, "g"
+        seen.softmax(1),
+        torch.arange(len(seen)) < STUDY.members,
+        settings=STUDY.defence,
+        seed=0,
+        name="g",
     )
     torch.save((g.state_dict(), ranked(audited)), path)
 
@@ -91,11 +98,11 @@ def run(data):
                 baseline,
                 measure(memguard, True, path, copies),
             )
-        for label, recipes in {
-            "fixed p": [Recipe("fixed", "single", 0.8**k) for k in range(1, 31)],
-            "learned constant p": [Recipe("vector", "single")],
+        for label, variants in {
+            "fixed p": [Variant("fixed", "single", 0.8**k) for k in range(1, 31)],
+            "learned constant p": [Variant("vector", "single")],
         }.items():
-            runs = [(recipe, budget) for recipe in recipes for budget in STUDY.budgets]
+            runs = [(variant, budget) for variant in variants for budget in STUDY.budgets]
             alone, together = (measure(fits, batched, path, runs) for batched in (False, True))
             report(
                 f"{len(runs)} logistic fits, {label}, 100 epochs",

@@ -1,23 +1,23 @@
 """The presets' networks, and random images: the time does not depend on what they show."""
 
 import torch
-import yaml
 from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline_lib.cli import PRESETS
 from pipeline_lib.config import validate
-from pipeline_lib.config.decomposition import BUILT_IN_NETWORKS
-from pipeline_lib.models.building import build_network
+from pipeline_lib.config.reading import read_file
+from pipeline_lib.models.settings import BUILT_IN_NETWORKS
+from pipeline_lib.plugins import Plugin
 
 
 def architectures(preset):
-    config = validate(yaml.safe_load(PRESETS[preset].read_text()))
+    config = validate(read_file(PRESETS[preset]))
     return {architecture.name: architecture for architecture in config.decomposition.architectures}
 
 
 def network(preset, name, classes=10):
     options = architectures(preset)[name].options
-    return build_network(BUILT_IN_NETWORKS[name], options, num_classes=classes, in_channels=3)
+    return Plugin.find(BUILT_IN_NETWORKS[name]).load()(num_classes=classes, **options)
 
 
 def pixels(count, size, classes=10):

@@ -5,14 +5,14 @@ from torch.nn import functional as F
 
 from benchmarks.harness import CORES, Timing, measure, report
 from benchmarks.networks import architectures, forward_flops, network, pixels
-from pipeline_lib.config.decomposition import Training
-from pipeline_lib.devices import best_device, compute_type
+from pipeline_lib.hardware.devices import best_device, compute_type
+from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
 from pipeline_lib.models.building import Normalised
 from pipeline_lib.models.densenet import DenseBlock
 from pipeline_lib.models.googlenet import STAGES, Inception
-from pipeline_lib.models.restructured import restructure
+from pipeline_lib.models.layers import restructure
+from pipeline_lib.models.settings import Training
 from pipeline_lib.models.training import Trainer
-from pipeline_lib.runner import keep_freed_memory
 
 BATCH = 128
 
@@ -44,13 +44,13 @@ def plain(preset, name, steps, size, classes, tuned=False):
 
 
 def ours(preset, name, steps, size, classes, precision="auto"):
-    keep_freed_memory()
+    keep_freed_memory(JOB_BYTES)
     device, model = best_device(), Normalised(network(preset, name, classes), [0.5], [0.5])
     data = [tensor.to(device) for tensor in pixels(BATCH * steps, size, classes)]
     torch.optim.SGD(model.parameters())  # Its first use imports much; both sides count that apart.
     torch.backends.cudnn.benchmark = True
-    settings = (Training(learning_rate=0.01), 0, compute_type(device, precision), data[0].is_cuda)
-    return lambda: Trainer(model, *data, *settings).run_epoch()
+    how = {"dtype": compute_type(device, precision), "compiled": data[0].is_cuda, "seed": 0}
+    return lambda: Trainer(model, *data, settings=Training(learning_rate=0.01), **how).run_epoch()
 
 
 def compiled_block(name, restructured):

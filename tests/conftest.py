@@ -1,39 +1,37 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import torch
-from driver import Project
+from driver import SHARED, Package, Project
 from filelock import FileLock
 from hypothesis import settings
 
-from pipeline_lib.config.decomposition import Training
 from pipeline_lib.data.images import read_digits
-from pipeline_lib.data.sampling import Sample
+from pipeline_lib.data.specs import Sample
 from pipeline_lib.models.building import Normalised
 from pipeline_lib.models.resnet import resnet18
+from pipeline_lib.models.settings import Training
 from pipeline_lib.models.training import Trainer
 
 os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start; xdist fills the cores.
 torch.set_num_threads(1)
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
-SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(scope="session")
 def shared():
-    if not SHARED.is_dir():
+    if not (SHARED / "data").is_dir():
         pytest.skip("the real data sets are not beside this checkout")
-    return SHARED
+    return SHARED / "data"
 
 
 @pytest.fixture(scope="session")
 def digits():
     """By split, images in [0, 1] with three channels, and labels."""
-    samples = {split: read_digits(Sample(split)) for split in ("train", "test")}
+    samples = {split: read_digits(Sample(split=split)) for split in ("train", "test")}
     return {
         split: (torch.from_numpy(s.pixels).repeat(1, 3, 1, 1), torch.from_numpy(s.labels))
         for split, s in samples.items()
@@ -48,7 +46,9 @@ def models(digits):
     for seed in range(3):
         torch.manual_seed(seed)
         model = Normalised(resnet18(width=8, blocks=(1, 1)), [0.5], [0.5])
-        trainer = Trainer(model, *digits["train"], training, seed, torch.float32)
+        trainer = Trainer(
+            model, *digits["train"], settings=training, seed=seed, dtype=torch.float32
+        )
         for _ in range(training.epochs):
             trainer.run_epoch()
         trained.append(model)
@@ -81,6 +81,12 @@ def finished(once, tmp_path):
     """A copy, with new file times, of a folder in which the tiny config has run."""
     original = once("tiny", lambda folder: Project(folder).run())
     return Project(shutil.copytree(original, tmp_path / "finished", copy_function=shutil.copy))
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of pipeline_lib to edit."""
+    return Package(tmp_path / "code")
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 """Drives the real `snakemake` command on a tiny config."""
 
 import copy
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -11,7 +13,10 @@ from pathlib import Path
 import yaml
 from snakemake.utils import update_config
 
+from pipeline_lib.studies.registry import STUDIES
+
 ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
 BIN = Path(sys.executable).parent
 NETWORK = {"name": "resnet18", "models": 3, "options": {"width": 8, "blocks": [1]}}
 TINY = {
@@ -41,9 +46,21 @@ TINY = {
 }
 
 
+class Package:
+    def __init__(self, folder):
+        self.folder = folder
+        shutil.copytree(ROOT / "pipeline_lib", folder / "pipeline_lib")
+
+    def edit(self, name, old, new):
+        text = (path := self.folder / "pipeline_lib" / name).read_text()
+        assert old in text
+        path.write_text(text.replace(old, new))
+
+
 class Project:
     def __init__(self, folder):
         self.folder, self.environment = folder, dict(os.environ)
+        self.snakemake = [BIN / "snakemake"]
         self.cache = folder / "results" / "cache"
         folder.mkdir(parents=True, exist_ok=True)
         self.configure()
@@ -52,8 +69,11 @@ class Project:
         update_config(config := copy.deepcopy(TINY), changes)
         (self.folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 
+    def use(self, package):
+        self.environment["PYTHONPATH"] = str(package.folder)
+
     def start(self, *arguments, **options):
-        command = [BIN / "snakemake", *arguments, "--snakefile", ROOT / "workflow" / "Snakefile"]
+        command = [*self.snakemake, *arguments, "--snakefile", ROOT / "workflow" / "Snakefile"]
         command += [] if {"--cores", "--profile"} & {*arguments} else ["--cores", "2"]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
@@ -63,8 +83,34 @@ class Project:
         output = (process := self.start(*arguments)).communicate()[0]
         assert process.returncode == 0, output
         self.output = output
-        rules = re.findall(r"^(?:local)?rule (\w+):", output, re.MULTILINE)
-        return Counter(rule for rule in rules if rule not in ("all", "decomposition", "membership"))
+        table = output.partition("Job stats:")[2].partition("\ntotal")[0]
+        jobs = {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}
+        return Counter({rule: n for rule, n in jobs.items() if rule not in ("all", *STUDIES)})
+
+    def script(self, name, *arguments, python=sys.executable):
+        command = [python, "-P", ROOT / "tests" / name, *arguments]
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        self.output = done.stderr
+        return json.loads(done.stdout)
+
+    def build(self, *arguments):
+        """Runs the pending jobs without Snakemake, which is quicker, and counts them by step."""
+        return Counter(self.script("run_jobs.py", *arguments))
+
+    def planned(self, **options):
+        """By the path of each artifact, what it is about and whether it is pending."""
+        return self.script("show_plan.py", **options)
+
+    def pending(self):
+        return Counter(job["step"] for job in self.planned().values() if job["pending"])
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
 
     def fail(self, *arguments, **options):
         output = (process := self.start(*arguments, **options)).communicate()[0]
@@ -83,7 +129,7 @@ class Project:
 
     def tables(self, name="tiny"):
         folder = self.folder / "results" / name
-        paths = [*folder.glob("tables/*"), folder / "claims.csv"]
+        paths = [*folder.glob("tables/*"), *folder.glob("claims.csv")]
         return {path.name: path.read_text() for path in paths}
 
     def artifacts(self, step="*"):

@@ -7,7 +7,7 @@ from PIL import Image
 from torch import nn
 
 from pipeline_lib import api
-from pipeline_lib.decomposition.components import cosine
+from pipeline_lib.attacks.components import cosine
 
 
 class After(nn.Module):

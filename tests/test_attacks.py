@@ -6,15 +6,16 @@ import torch
 from torch import nn
 
 from pipeline_lib import api
-from pipeline_lib.config.decomposition import BUILT_IN_ATTACKS
-from pipeline_lib.decomposition import attacks
-from pipeline_lib.decomposition.components import cosine, length
-from pipeline_lib.decomposition.engine import Attacker
-from pipeline_lib.decomposition.plan import ENTRANTS
-from pipeline_lib.devices import in_chunks
+from pipeline_lib.attacks import methods
+from pipeline_lib.attacks.attacker import Attacker
+from pipeline_lib.attacks.components import cosine, length
+from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
+from pipeline_lib.attacks.specs import Budget
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.hardware.devices import in_chunks
 from pipeline_lib.plugins import Plugin
 from pipeline_lib.seeds import derive
+from pipeline_lib.studies.decomposition.tables import ENTRANTS
 
 EPSILON = {"linf": 0.12, "l2": 1.2}
 EXACT = {"precision": "float32", "check": False}
@@ -39,7 +40,7 @@ class Mean(nn.Module):
 
 
 @pytest.mark.parametrize("norm", ["linf", "l2"])
-@pytest.mark.parametrize("method", [*BUILT_IN_ATTACKS, attacks.recombination, own_attack])
+@pytest.mark.parametrize("method", [*BUILT_IN_ATTACKS, methods.recombination, own_attack])
 def test_every_attack(models, sample, method, norm):
     images, labels = sample
     how, epsilon = {"method": method, "norm": norm, "iterations": 4} | EXACT, EPSILON[norm]
@@ -110,10 +111,13 @@ def test_a_start_continues_an_attack(models, sample):
 
 def test_every_entrant_spends_the_same_gradients(models, sample):
     def gradients(method):
-        attacker, calls = Attacker(models, *sample, torch.device("cpu"), "float32"), []
+        attacker, calls = (
+            Attacker(models, *sample, device=torch.device("cpu"), precision="float32"),
+            [],
+        )
         for frozen in attacker.models:
             frozen.model.register_forward_hook(lambda _, __, out: calls.append(out.requires_grad))
-        attacker(method, 0.1, 5, (0, 1))
+        attacker(method, Budget(epsilon=0.1, iterations=5, bounds=(0, 1)))
         return sum(calls)
 
     assert {gradients(Plugin.find(method).load()) for method, _ in ENTRANTS.values()} == {15}
@@ -122,7 +126,7 @@ def test_every_entrant_spends_the_same_gradients(models, sample):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_16_bits_give_nearly_the_same_attack(models, sample, dtype, monkeypatch):
     exact = api.attack(models, *sample, 0.1, **EXACT)
-    monkeypatch.setattr("pipeline_lib.decomposition.engine.compute_type", lambda *_: dtype)
+    monkeypatch.setattr("pipeline_lib.attacks.attacker.compute_type", lambda *_: dtype)
     fast = api.attack(models, *sample, 0.1)
     assert not torch.equal(fast, exact)
     assert cosine(fast, exact).min() > 0.85
@@ -148,7 +152,7 @@ def test_running_out_of_memory_halves_the_chunk(models, sample):
         sizes.append(len(problem.images))
         if len(problem.images) > 16:
             raise torch.OutOfMemoryError
-        return attacks.ifgsm(problem)
+        return methods.ifgsm(problem)
 
     delta = api.attack(models, *sample, 0.1, method=greedy, chunk=60, **EXACT)
     assert sizes == [60, 30, 15, 15, 15, 15]
@@ -158,4 +162,4 @@ def test_running_out_of_memory_halves_the_chunk(models, sample):
         raise torch.OutOfMemoryError
 
     with pytest.raises(PerturblabError, match="One image does not fit"):
-        in_chunks(hopeless, 10, 8, "work")
+        in_chunks(hopeless, 10, 8, doing="work")

@@ -7,11 +7,10 @@ from scipy.stats import mannwhitneyu, norm
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
 from pipeline_lib.api import PerturblabError, Predictions, audit
-from pipeline_lib.membership import defences
-from pipeline_lib.membership.audit import learners, likelihood, metrics
-from pipeline_lib.membership.audit.predictions import References
-from pipeline_lib.membership.audit.suite import run_attacks
-from pipeline_lib.membership.splits import reference_half
+from pipeline_lib.audit import defences, learners, likelihood, metrics
+from pipeline_lib.audit.halves import reference_half
+from pipeline_lib.audit.predictions import References
+from pipeline_lib.audit.suite import run_attacks
 
 
 def simulate(seed, member, leak=2.0):
@@ -116,7 +115,7 @@ def test_no_attack_sees_the_membership_of_a_record_that_it_scores(quick):
     target, known = simulate(1, np.arange(200) % 2 == 0), np.arange(200) < 100
     lied = Predictions(target.probabilities, target.member == known, target.labels)
     others = References.of(references(4, 200))
-    runs = (run_attacks(version, None, others, [known], 0)[0] for version in (target, lied))
+    runs = (run_attacks(version, None, others, folds=[known], seed=0) for version in (target, lied))
     for honest, fooled in zip(*runs, strict=True):
         assert np.array_equal(honest.score[~known], fooled.score[~known])
         assert np.array_equal(honest.decision[~known], fooled.decision[~known])

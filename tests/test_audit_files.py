@@ -7,9 +7,10 @@ import pytest
 from scipy.special import softmax
 
 from pipeline_lib import cli
+from pipeline_lib.audit.output_folder import write_folder
+from pipeline_lib.audit.prediction_files import Layout, read_predictions, read_references
 from pipeline_lib.data.records import read_records
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.membership.prediction_files import Layout, read_predictions, read_references
 
 SCORES = ["p0", "p1", "p2"]
 
@@ -147,18 +148,41 @@ def test_the_command(command, tmp_path):
     assert "no non-members" in command("a.csv", "--out", "d")[0]
 
 
+@pytest.mark.parametrize("name", ["records.csv", "report.html", "attacks.csv", "audit.json"])
+def test_a_users_own_file_is_never_overwritten(command, tmp_path, name):
+    frame().to_csv(tmp_path / "a.csv")
+    (tmp_path / name).write_text('{"mine": 1}')
+    assert f"{name} is not as an audit wrote it" in command("a.csv", "--out", ".")[0]
+    assert (tmp_path / name).read_text() == '{"mine": 1}'
+
+
+def test_an_earlier_audit_is_replaced_unless_it_may_have_been_edited(tmp_path):
+    for text in (b"first", b"second"):
+        assert not write_folder(tmp_path, {"records.csv": text}, {"leaks": True})
+        assert (tmp_path / "records.csv").read_bytes() == text
+    (tmp_path / "records.csv").write_text("with my notes")
+    with pytest.raises(PerturblabError, match="not as an audit wrote it"):
+        write_folder(tmp_path, {"records.csv": b"third"}, {"leaks": True})
+
+    (tmp_path / "audit.json").write_text('{"format_version": 1, "leaks": true}')  # As 0.1.0 did.
+    place = write_folder(tmp_path, {"records.csv": b"third"}, {"leaks": True})
+    assert (place / "records.csv").read_text() == "with my notes"
+    assert (tmp_path / "records.csv").read_text() == "third"
+
+
 def test_tables_of_records(tmp_path):
     table = pd.DataFrame(
         {"Who": list("abc"), "age": [20, 30, 60], "kind": ["y", "x", "y"], "flat": 1}
     )
     table.to_csv(path := tmp_path / "a.csv", sep=";")
     np.savez(tmp_path / "a.npz", features=table[["age", "flat"]], kind=table.kind.to_numpy(str))
-    for features, labels in (
+    for features, labels, classes in (
         read_records(path, "Kind", ["who"]),
         read_records(tmp_path / "a.npz", "kind"),
     ):
         assert features.tolist() == [[0, 0], [0.25, 0], [1, 0]]
         assert labels.tolist() == [1, 0, 1]
+        assert classes == ["x", "y"]
     with pytest.raises(PerturblabError, match=r"Line 2, column who.*ignore_columns"):
         read_records(path, "kind")
     np.savez(tmp_path / "a.npz", x=[[0.0], [np.nan]], y=[0, 1])
@@ -167,7 +191,7 @@ def test_tables_of_records(tmp_path):
 
 
 def test_location30(shared):
-    features, labels = read_records(shared / "dataset_location.tgz")
+    features, labels, _ = read_records(shared / "dataset_location.tgz")
     saved = np.load(shared / "location30-predictions.npz")
     assert features.shape == (5010, 446)
     assert np.array_equal(labels[saved["target_row"]], saved["target_label"])

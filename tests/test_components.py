@@ -1,19 +1,26 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline_lib.decomposition import components as c
-from pipeline_lib.decomposition.recipes import cook
-from pipeline_lib.decomposition.scores import fooling_ratio, mean, success_rate
+from pipeline_lib.attacks import components as c
+from pipeline_lib.attacks.scores import fooling_ratio, mean, success_rate
+from pipeline_lib.attacks.specs import Perturbation
+from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.seeds import stream
+from pipeline_lib.storage import load_arrays, save_arrays
+from pipeline_lib.studies.decomposition import specs
+from pipeline_lib.studies.decomposition.steps import decompose
 
 
 @st.composite
 def pairs(draw):
-    stream = torch.Generator().manual_seed(draw(st.integers(0, 2**32)))
+    random = torch.Generator().manual_seed(draw(st.integers(0, 2**32)))
     shape = (draw(st.integers(1, 4)), draw(st.integers(1, 3)), 5, 4)
-    return [torch.randn(shape, generator=stream) * 10.0 ** draw(st.integers(-12, 3)) for _ in "uv"]
+    return [torch.randn(shape, generator=random) * 10.0 ** draw(st.integers(-12, 3)) for _ in "uv"]
 
 
 @given(pairs())
@@ -60,13 +67,46 @@ def test_zero_vectors_are_safe():
         assert torch.equal(result, zero)
 
 
-def test_rounding_lands_on_grey_levels():
-    images = torch.randint(256, (3, 1, 4, 4)) / 127.5 - 1
-    delta = torch.randn(3, 1, 4, 4) * 0.1
-    rounded = cook(["8 bits", "d"], {"d": delta}, images, (-1, 1), 0.1, "linf")
-    levels = (images + rounded + 1) * 127.5
-    assert torch.allclose(levels, levels.round(), atol=1e-3)
-    assert (images + rounded - (images + delta).clamp(-1, 1)).abs().max() <= 1 / 255 + 1e-6
+def test_each_kind_of_component(tmp_path):
+    images = torch.randint(256, (3, 1, 4, 4), dtype=torch.uint8)
+    dx, first, second = torch.randn(3, *images.shape, generator=stream("deltas")) * 0.1
+    file = Artifact(path=tmp_path / "in.h5")
+    arrays = {"image": images, "label": [0] * 3, "index": [0] * 3}
+    save_arrays(file.path, arrays | {"dx": dx, "1": first, "2": second}, classes=["a"])
+    spec = specs.Decompose(
+        images=file,
+        bounds=(-1, 1),
+        epsilon=0.05,
+        norm="linf",
+        whole=Perturbation(file=file, name="dx"),
+        along=[Perturbation(file=file, name=name) for name in "12"],
+        components={
+            "nr": specs.Plain(part="along"),
+            "noise": specs.Plain(part="residual"),
+            "half": specs.PartialResidual(alpha=0.5),
+            "saturated": specs.Saturated(part="whole"),
+            "mixed": specs.Recombined(ratio=1e9),
+            "clipped": specs.Clipped(part="whole"),
+            "rescaled": specs.Rescaled(part="along", to_length_of="whole"),
+            "rounded": specs.RoundedToBytes(part="whole"),
+            "signs": specs.RandomSigns(seed=0),
+        },
+    )
+    decompose.run(spec, SimpleNamespace(output=tmp_path / "out.h5"))
+    made = {name: torch.from_numpy(v) for name, v in load_arrays(tmp_path / "out.h5").items()}
+    nr, clean = (first + second) / 2, images / 127.5 - 1
+    expected = {
+        "nr": nr,
+        "noise": c.residual(dx, nr),
+        "half": (dx + c.residual(dx, nr)) / 2,
+        "saturated": 0.05 * dx.sign(),
+        "mixed": 0.05 * nr.sign(),
+        "clipped": dx.clamp(-0.05, 0.05),
+        "rescaled": (nr * c.length(dx) / c.length(nr)).float(),
+        "rounded": ((clean + dx).clamp(-1, 1) * 127.5 + 127.5).round() / 127.5 - 1 - clean,
+    }
+    assert made.pop("signs").unique().tolist() == pytest.approx([-0.05, 0.05])
+    torch.testing.assert_close(made, expected)
 
 
 def test_fooling_compares_with_the_clean_prediction_and_success_skips_errors():

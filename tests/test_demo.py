@@ -13,7 +13,7 @@ from driver import ROOT
 from playwright.sync_api import sync_playwright
 
 from pipeline_lib import api
-from pipeline_lib.decomposition.components import cosine
+from pipeline_lib.attacks.components import cosine
 from pipeline_lib.models.resnet import resnet18
 from pipeline_lib.storage import load_weights
 

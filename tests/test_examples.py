@@ -32,6 +32,7 @@ def test_own_models_reach_table1_with_only_a_config(fresh):
     shutil.copytree(EXAMPLES / "own_models", folder := fresh.folder, dirs_exist_ok=True)
     subprocess.run([sys.executable, "make_inputs.py"], cwd=folder, check=True)
     assert (done := fresh.command("run", "decomposition")).returncode == 0, done.stderr
+    assert "Found 297 images in 10 classes: digit 0 (27), digit 1 (31)" in done.stderr
     assert "24 of 255 grey levels" in done.stderr
     table = pd.read_csv(folder / "results/mine/tables/table1.csv")
     assert len(table) == 9
@@ -51,7 +52,7 @@ def test_own_models_reach_table1_with_only_a_config(fresh):
     assert not fresh.run("decomposition", "-n")
     (folder / "network.py").write_text(source.replace("classes),", "classes), nn.Softmax(1),"))
     assert "returns probabilities" in (output := fresh.fail("decomposition"))
-    assert "rule attack" not in output
+    assert "Attacking" not in output
 
 
 def test_own_table_and_target(fresh):
@@ -61,6 +62,7 @@ def test_own_table_and_target(fresh):
     target = {"builder": "target.py:build", "options": {"width": 32}}
     fresh.configure(membership={"data": "my table.csv", "label_column": "target", "target": target})
     fresh.run("membership", "--until", "release")
+    assert "Found 1,797 records in 10 classes: digit 0 (178), digit 1 (182)" in fresh.output
     release = load_arrays(*fresh.artifacts("release"))
     assert (release["plain"].argmax(1) == release["label"])[release["member"]].mean() > 0.9
 

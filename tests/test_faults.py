@@ -10,7 +10,7 @@ import time
 
 import psutil
 import pytest
-from driver import NETWORK
+from driver import BIN, NETWORK
 
 from pipeline_lib.storage import load_weights
 
@@ -28,7 +28,7 @@ def wait_for(condition, process):
 def running_jobs(process):
     with contextlib.suppress(psutil.Error):
         children = psutil.Process(process.pid).children(recursive=True)
-        return [child for child in children if "pipeline_lib.runner" in child.cmdline()]
+        return [child for child in children if "pipeline_lib.engine.runner" in child.cmdline()]
     return []
 
 
@@ -75,11 +75,13 @@ def test_training_resumes_and_a_second_run_is_refused(fresh):
     assert wait_for(lambda: list(fresh.cache.glob("resume/*.safetensors")), process)
     os.killpg(process.pid, signal.SIGSTOP)
     assert "Another run is using this folder" in fresh.fail(*command)
+    assert "Another run is using this folder" in fresh.fail("--delete-all-output")
+    assert len(fresh.artifacts("prepare")) == 2
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
     (saved,) = fresh.cache.glob("resume/*.safetensors")
-    weights = f"results/cache/train/{saved.name}"
+    weights = f"results/cache/train/{saved.name.rpartition('-')[0]}.safetensors"
     fresh.run(weights)
     assert "Resuming after epoch" in fresh.output
     assert not saved.exists()
@@ -91,24 +93,26 @@ def test_training_resumes_and_a_second_run_is_refused(fresh):
     assert all(t.equal(resumed[name]) for name, t in load_weights(fresh.folder / weights).items())
 
 
-def test_a_damaged_artifact_is_named_and_a_deleted_one_is_rebuilt(finished):
-    before = finished.tables()
-    (rendered,), (export,) = (
-        finished.artifacts("render_decomposition"),
-        finished.artifacts("export"),
-    )
-    table = rendered / "tables" / "table1.csv"
+def test_a_damaged_artifact_is_named_and_rebuilt(finished):
+    before, (rendered,) = finished.tables(), finished.artifacts("render_decomposition")
+    table, (export,) = rendered / "tables" / "table1.csv", finished.artifacts("export")
     table.write_text(table.read_text()[:-20])
-    assert f"{rendered.name} is damaged" in finished.fail()
-
-    shutil.rmtree(rendered)
     export.write_bytes(export.read_bytes()[:-100])
-    assert f"{export.name} is damaged" in finished.fail()
+    assert finished.run() == {"export": 1, "render_decomposition": 1}
+    assert f"{rendered.name} is damaged" in finished.output
+    assert f"{export.name} is damaged" in finished.output
     assert finished.tables() == before
 
-    export.unlink()
-    assert finished.run() == {"export": 1, "render_decomposition": 1}
-    assert finished.tables() == before
+
+def test_deleted_or_damaged_data_are_read_again_only_for_a_job_that_needs_them(finished):
+    test, training = finished.artifacts("prepare")
+    training.unlink()
+    test.write_bytes(b"")
+    assert not finished.run("-n")
+    finished.configure(decomposition={"architectures": [NETWORK | {"models": 4}]})
+    jobs = finished.run()
+    assert (jobs["prepare"], jobs["train"], jobs["attack"]) == (2, 1, 0)
+    assert not finished.pending()
 
 
 def test_a_failed_write_is_named_and_leaves_no_artifact(finished):
@@ -140,6 +144,8 @@ def test_a_diverged_model_is_named(fresh):
         ),
         ({"decomposition": {"architectures": [NETWORK | {"models": 2}]}}, "its roles need 3"),
         ({"decomposition": {"data": "nowhere"}}, "'nowhere' does not exist"),
+        ({"decomposition": {"attack": {"epsilon": "1e400"}}}, "a finite number"),
+        ({"decomposition": {"architectures": [NETWORK | {"models": 100000}]}}, "equal to 1000"),
         ({"membership": {"budgets": [-1]}}, "membership.budgets"),
         ({"membership": {"members": 1000}}, "The splits need 5 x 1000 records"),
     ],
@@ -148,8 +154,7 @@ def test_bad_input_stops_before_any_training(fresh, change, message):
     fresh.configure(**change)
     output = fresh.fail()
     assert output.count(message) == 1
-    assert "rule train" not in output
-    assert "rule classify" not in output
+    assert ": Training" not in output
 
 
 def test_a_failed_download_stops_before_any_training(fresh):
@@ -162,4 +167,26 @@ def test_a_failed_download_stops_before_any_training(fresh):
         fresh.configure(membership={"data": "location30"})
         output = fresh.fail()
     assert output.count("Cannot download") == 1
-    assert "rule train" not in output
+    assert ": Training" not in output
+
+
+def test_braces_and_spaces_in_the_environments_path(finished, tmp_path):
+    (link := tmp_path / "my {env} $x").symlink_to(BIN.parent)
+    finished.snakemake = [link / "bin" / "python", "-m", "snakemake"]
+    finished.artifacts("export")[0].unlink()
+    assert finished.run("--printshellcmds") == {"export": 1}
+    assert "my {env} $x" in finished.output
+
+
+def test_a_dry_run_needs_no_write_to_the_cache(finished):
+    """Root can write anywhere, so the folders that a run writes to become plain files."""
+    for name in ("specs", "publications", "locks", "logs"):
+        shutil.rmtree(finished.cache / name)
+        (finished.cache / name).touch()
+    (finished.cache / "hashes.json").unlink(missing_ok=True)
+    (finished.cache / "hashes.json").mkdir()
+    before = sorted(finished.cache.rglob("*"))
+    finished.configure(decomposition={"attack": {"epsilon": 0.1}})
+    assert finished.run("-n")["attack"] == 2
+    assert sorted(finished.cache.rglob("*")) == before
+    assert "Error: " in finished.fail()

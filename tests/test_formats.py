@@ -7,18 +7,21 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from pipeline_lib.decomposition.scores import Estimate
-from pipeline_lib.reporting.decomposition.claims import above, alike
+from pipeline_lib.attacks.scores import Estimate
+from pipeline_lib.reporting.declared import DeclaredTable
 from pipeline_lib.reporting.formats import render_table
 from pipeline_lib.reporting.tables import Table, over_repeats
+from pipeline_lib.studies.decomposition.report.claims import above, alike
 
 NAME = "=a<b>&amp;_c_ 5% $x^2$ |[d](e) #{}"
 
 
 @pytest.fixture
 def texts():
-    cells = [{"row": NAME, "column": NAME, "value": -0.25, "low": -0.3, "high": 0.1}]
-    return render_table(Table.of("id", NAME, NAME, ["row", "column"], cells, percent=True), NAME)
+    cells = [((NAME, NAME), {"value": -0.25, "low": -0.3, "high": 0.1})]
+    keys = ["row", "column"]
+    declared = DeclaredTable(title=NAME, caption=NAME, keys=keys, cells=cells, percent=True)
+    return render_table(Table.filled("id", declared, dict), NAME)
 
 
 def visible(html):

@@ -1,20 +1,33 @@
 import io
+import os
 import pickle
 import shutil
 import tarfile
+import time
 import unicodedata
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline_lib.data.images import read_images
-from pipeline_lib.data.sampling import Sample
+from pipeline_lib.data import images as reader
+from pipeline_lib.data.content import images_hash
+from pipeline_lib.data.specs import Reading, Sample
+from pipeline_lib.engine import hashes
 from pipeline_lib.errors import PerturblabError
 
-TEST, TRAIN = Sample("test"), Sample("train")
+TEST, TRAIN = Sample(split="test"), Sample(split="train")
 RANDOM = np.random.default_rng(0)
+
+
+def read_images(path, sample, **reading):
+    return reader.read_images(path, sample, Reading(**reading))
+
+
+def content(path):
+    return images_hash(path, hashes.Hashes(), classes_are_given=False)
 
 
 def save(path, pixels, **options):
@@ -33,7 +46,7 @@ def folder(tmp_path):
 
 
 def test_classes_are_interleaved(folder):
-    images = read_images(folder, Sample("test", count=4))
+    images = read_images(folder, Sample(split="test", count=4))
     assert images.classes == ["big cat", "élan"]
     assert images.labels.tolist() == [0, 1, 0, 1]
     assert images.pixels[:, 0, 0, 0].tolist() == [0, 100, 1, 101]
@@ -67,10 +80,170 @@ def test_a_real_folder_reads_like_a_clean_one(folder, packing):
     assert np.array_equal(messy.labels, clean.labels)
 
 
+def same(a, b):
+    return np.array_equal(a.pixels, b.pixels) and np.array_equal(a.labels, b.labels)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("Train Data", "Validation Data"),
+        ("trainSet", "testSet"),
+        ("trainset", "valset"),
+        ("train2017/images", "val2017/images"),
+    ],
+)
+def test_splits_by_other_names(folder, train, test):
+    clean, other = [read_images(folder, sample) for sample in (TRAIN, TEST)], folder.parent / "b"
+    save(folder / "train" / "élan" / "9.png", np.zeros((6, 4, 3), np.uint8))
+    shutil.copytree(folder / "train", other / train)
+    shutil.copytree(folder / "test", other / test)
+    assert same(read_images(other, TEST), clean[1])
+    assert read_images(other, TRAIN).found.tolist() == [5, 6]
+    assert read_images(other, TRAIN).classes == clean[0].classes
+
+
+def test_folders_that_could_be_splits_or_classes_get_a_message(folder):
+    (folder / "train").rename(folder / "lern")
+    (folder / "test").rename(folder / "probe")
+    with pytest.raises(PerturblabError, match="If they are splits"):
+        read_images(folder, TEST)
+    assert read_images(folder, TEST, classes=["probe", "lern"]).found.tolist() == [10, 10]
+    (folder / "lern" / "big cat").rename(folder / "lern" / "train")
+    (folder / "lern" / "élan").rename(folder / "lern" / "test")
+    with pytest.raises(PerturblabError, match="hold no class folders"):
+        read_images(folder / "lern", TEST)
+
+
+def test_a_class_may_be_called_train(folder):
+    (folder / "test" / "élan").rename(folder / "test" / "train")
+    assert read_images(folder / "test", TEST).classes == ["big cat", "train"]
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [("jfif", "JPEG"), ("avif", "AVIF"), ("TGA", "TGA")])
+def test_a_class_in_another_format_is_read(folder, suffix, kind):
+    for split in ("train", "test"):
+        save(folder / split / "dog" / f"a.{suffix}", np.full((6, 4, 3), 50, np.uint8), format=kind)
+    images = read_images(folder, TEST)
+    assert images.classes == ["big cat", "dog", "élan"]
+    assert images.pixels[1].mean() == pytest.approx(50, abs=2)
+
+
+@pytest.mark.parametrize(("name", "message"), [("a", "has the suffix"), ("a.heic", "cannot read")])
+def test_a_class_that_cannot_be_read_is_named(folder, name, message):
+    save(path := folder / "test" / "dog" / name, np.zeros((6, 4, 3), np.uint8), format="PNG")
+    if name.endswith("heic"):
+        path.write_bytes(b"\0\0\0\x18ftypheic")
+    with pytest.raises(PerturblabError, match=f"dog/{name}.*{message}"):
+        read_images(folder / "test", Sample(split="test", trains=False))
+
+
+def test_a_latin_1_name_keeps_its_place_and_becomes_text(folder):
+    clean = read_images(folder, TEST)
+    for split in ("train", "test"):
+        (folder / split / "élan").rename(folder / split / os.fsdecode("élan".encode("latin-1")))
+    images = read_images(folder, TEST)
+    assert same(images, clean)
+    assert images.classes == ["big cat", r"\xe9lan"]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_links_that_lead_nowhere_or_in_circles(folder, packed):
+    def source():
+        return Path(shutil.make_archive(folder.parent / "a", "tar", folder)) if packed else folder
+
+    clean = read_images(folder, TEST)
+    (folder / "test" / "latest").symlink_to("gone")
+    (folder / "test" / "élan" / "up").symlink_to("..")
+    (folder / "test" / "élan" / "self").symlink_to("self")
+    assert same(read_images(source(), TEST), clean)
+    (folder / "test" / "big cat" / "00.png").symlink_to("gone.png")
+    with pytest.raises(PerturblabError, match=r"big cat/00\.png"):
+        content(source())
+        read_images(source(), TEST)
+
+
+def test_only_files_that_are_read_count_as_content(folder):
+    before, pixels = content(folder), np.zeros((6, 4, 3), np.uint8)
+    for name in ("Thumbs.db", "test/élan/Thumbs.db", "test/élan/notes.txt", "train/.DS_Store"):
+        (folder / name).write_text("clutter")
+    for name in ("preview.png", "test/sheet.png", "val/élan/0.png", "test/élan/._0.png"):
+        save(folder / name, pixels)
+    assert content(moved := folder.rename(folder.with_name("moved"))) == before
+    seen = {before}
+    for change in (
+        lambda: save(moved / "test/élan/0.png", pixels),
+        lambda: save(moved / "train/élan/new.png", pixels),
+        lambda: (moved / "train/élan/new.png").rename(moved / "train/big cat/new.png"),
+    ):
+        change()
+        assert content(moved) not in seen
+        seen.add(content(moved))
+
+
+def test_unchanged_files_are_not_read_again(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    monkeypatch.setattr(hashes, "SETTLED_NANOSECONDS", 0)
+    before = images_hash(folder, index := hashes.Hashes(), classes_are_given=False)
+    index.save()
+    read, sha256 = [], hashes.sha256
+    monkeypatch.setattr(hashes, "sha256", lambda path: read.append(path) or sha256(path))
+    assert (content(folder), read) == (before, [])
+
+    # An edit that keeps the size and the modification time.
+    stat = (path := folder / "test" / "élan" / "0.png").stat()
+    time.sleep(0.02)
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert content(folder) != before
+    assert {Path(name).parent for name in read} == {path.parent}
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_oversized_data_are_refused_unread(folder, monkeypatch, whole):
+    path = folder.parent / "a.tar" if whole else folder / "train" / "élan" / "huge.png"
+    with path.open("wb") as file:
+        file.truncate(9 * 2**30)
+    monkeypatch.setattr(hashes, "sha256", lambda _: pytest.fail("A file was read."))
+    with pytest.raises(PerturblabError, match="limit of 8 GiB"):
+        content(path if whole else folder)
+
+
+@pytest.mark.parametrize("link", ["external", "chain", "virtual", "raw"])
+def test_hdf5_data_behind_a_link_count_as_content(tmp_path, link):
+    def store(value):
+        pixels = np.full((2, 4, 4), value, np.uint8)
+        pixels.tofile(tmp_path / "raw")
+        with h5py.File(tmp_path / "far.h5", "w") as file:
+            file["x"] = pixels
+
+    store(7)
+    with h5py.File(tmp_path / "between.h5", "w") as file:
+        file["x"] = h5py.ExternalLink("far.h5", "x")
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["y_test"] = [0, 1]
+        if link == "virtual":
+            layout = h5py.VirtualLayout((2, 4, 4), np.uint8)
+            layout[:] = h5py.VirtualSource("far.h5", "x", (2, 4, 4))
+            file.create_virtual_dataset("x_test", layout)
+        elif link == "raw":
+            file.create_dataset("x_test", (2, 4, 4), np.uint8, external=str(tmp_path / "raw"))
+        else:
+            file["x_test"] = h5py.ExternalLink("between.h5" if link == "chain" else "far.h5", "x")
+    before = content(path)
+    store(9)
+    assert read_images(path, TEST).pixels.min() == 9
+    assert content(path) != before
+    store(7)
+    assert content(path) == before
+
+
 def test_unsplit_data_never_test_on_training_images(folder):
     test, train = (read_images(folder / "test", sample).index for sample in (TEST, TRAIN))
     assert (len(test), len(train), len({*test, *train})) == (2, 8, 10)
-    assert len(read_images(folder / "test", Sample("test", trains=False)).index) == 10
+    assert len(read_images(folder / "test", Sample(split="test", trains=False)).index) == 10
 
 
 def test_faults_in_a_folder_are_named(folder):
@@ -163,6 +336,6 @@ def test_bad_arrays(tmp_path, x, y, message):
 
 
 def test_the_jpeg_copy_of_cifar(shared):
-    images = read_images(shared / "cifar10-jpeg.tar.xz", Sample("test", count=2000))
+    images = read_images(shared / "cifar10-jpeg.tar.xz", Sample(split="test", count=2000))
     assert images.pixels.shape == (2000, 3, 32, 32)
     assert np.bincount(images.labels).tolist() == [200] * 10

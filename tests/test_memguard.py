@@ -7,11 +7,13 @@ from plain_memguard import plain_noise
 from torch import nn
 
 from pipeline_lib import api
-from pipeline_lib.config.membership import Defence
-from pipeline_lib.membership.learning import ranked, stream
-from pipeline_lib.membership.memguard import find_noise, guard
-from pipeline_lib.membership.perceptron import Perceptron
-from pipeline_lib.membership.splits import check_disjoint, make_splits, reference_half
+from pipeline_lib.audit.discriminator import ranked
+from pipeline_lib.audit.halves import reference_half
+from pipeline_lib.audit.memguard import find_noise, guard
+from pipeline_lib.audit.settings import DefenceClassifier
+from pipeline_lib.models.perceptron import Perceptron
+from pipeline_lib.seeds import stream
+from pipeline_lib.studies.membership.splits import check_disjoint, make_splits
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +26,7 @@ def logits():
 
 @pytest.fixture(scope="module")
 def defence(logits):
-    settings = Defence(hidden=[16, 8], epochs=60, learning_rate=0.05)
+    settings = DefenceClassifier(hidden=[16, 8], epochs=60, learning_rate=0.05)
     return api.MemGuard(logits[:200], logits[200:], settings=settings, seed=0)
 
 

@@ -6,16 +6,19 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from pipeline_lib.config.decomposition import Training
+from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.building import Normalised, build_network
 from pipeline_lib.models.checkpoints import load_checkpoint
 from pipeline_lib.models.densenet import densenet121
-from pipeline_lib.models.frozen import Frozen
 from pipeline_lib.models.googlenet import googlenet
+from pipeline_lib.models.inference import InferenceModel
+from pipeline_lib.models.layers import restructure
 from pipeline_lib.models.resnet import resnet18
-from pipeline_lib.models.restructured import MergedEntries, SharedStatistics, restructure
 from pipeline_lib.models.senet import senet18
+from pipeline_lib.models.settings import Training
+from pipeline_lib.models.specs import Blueprint, LibraryNetwork, Network, Normalisation
+from pipeline_lib.models.store import load_model, save_model
 from pipeline_lib.models.training import Trainer, crop_and_flip
 from pipeline_lib.seeds import derive
 
@@ -58,13 +61,11 @@ def test_any_size_channels_and_classes(name):
     assert SMALL[name](num_classes=7, in_channels=2)(torch.rand(3, 2, 21, 13)).shape == (3, 7)
 
 
-@pytest.mark.parametrize(
-    ("name", "form"), [("densenet", SharedStatistics), ("googlenet", MergedEntries)]
-)
-def test_restructured_blocks_match_the_plain_ones(name, form):
+@pytest.mark.parametrize("name", ["densenet", "googlenet"])
+def test_restructured_blocks_match_the_plain_ones(name):
     plain = worn(name).double()
     restructure(fast := copy.deepcopy(plain), compiled=True)
-    assert any(isinstance(module, form) for module in fast.modules())
+    assert any(getattr(module, "restructured", False) for module in fast.modules())
     results = []
     for network in (plain, fast):
         torch.manual_seed(1)
@@ -79,7 +80,7 @@ def test_restructured_blocks_match_the_plain_ones(name, form):
 @pytest.mark.parametrize("name", SMALL)
 def test_a_frozen_model_matches_the_plain_one(name):
     plain, x = worn(name).eval(), torch.rand(4, 3, 8, 8, requires_grad=True)
-    frozen = Frozen(plain, x.detach())
+    frozen = InferenceModel(plain, x.detach())
     assert not any(isinstance(module, nn.BatchNorm2d) for module in frozen.model.modules())
     results = [(y := f(x), torch.autograd.grad(y.square().sum(), x)) for f in (frozen, plain)]
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
@@ -103,7 +104,7 @@ class Awkward(nn.Module):
 @pytest.mark.parametrize("branches", [True, False])
 def test_a_model_that_cannot_be_folded_keeps_its_function(branches):
     model, x = Awkward(branches).eval(), torch.rand(2, 3, 4, 4)
-    torch.testing.assert_close(Frozen(model, x)(x), model(x))
+    torch.testing.assert_close(InferenceModel(model, x)(x), model(x))
 
 
 def test_normalisation_is_declared_for_unit_images_whatever_the_bounds():
@@ -116,7 +117,7 @@ def test_batched_augmentation_equals_cropping_one_by_one():
     padded, index = torch.rand(6, 9, 11, 3), torch.tensor([4, 0, 4])
     draws = torch.tensor([[0, 4, 2], [4, 0, 1], [0, 1, 1]])
     for crop, n, (top, left, flip) in zip(
-        crop_and_flip(padded, index, draws, 2), index, draws.T, strict=True
+        crop_and_flip(padded, index, draws, padding=2), index, draws.T, strict=True
     ):
         plain = padded[n, top : top + 5, left : left + 7].permute(2, 0, 1)
         assert torch.equal(crop, plain.flip(2) if flip else plain)
@@ -127,7 +128,9 @@ def test_the_trainer_equals_a_plain_loop(name, digits):
     images, labels = (tensor[:100] for tensor in digits["train"])
     settings = Training(batch_size=32, crop_padding=0, flip=False, learning_rate=0.01)
     plain = worn(name)
-    Trainer(fast := copy.deepcopy(plain), images, labels, settings, 5, torch.float32).run_epoch()
+    Trainer(
+        fast := copy.deepcopy(plain), images, labels, settings=settings, seed=5, dtype=torch.float32
+    ).run_epoch()
     optimiser = torch.optim.SGD(plain.parameters(), 0.01, 0.9, weight_decay=5e-4)
     torch.manual_seed(derive(5, "epoch", 0))
     for batch in torch.randperm(100).split(32)[:3]:
@@ -146,15 +149,19 @@ def test_compiled_training_equals_eager_training(digits, monkeypatch):
     data = [tensor[:64] for tensor in digits["train"]]
     for name in ("densenet", "googlenet"):
         eager, compiled = worn(name), worn(name)
-        Trainer(eager, *data, SHORT, 0, torch.float32).run_epoch()
-        Trainer(compiled, *data, SHORT, 0, torch.float32, compiled=True).run_epoch()
+        Trainer(eager, *data, settings=SHORT, seed=0, dtype=torch.float32).run_epoch()
+        Trainer(
+            compiled, *data, settings=SHORT, seed=0, dtype=torch.float32, compiled=True
+        ).run_epoch()
         torch.testing.assert_close(compiled.state_dict(), eager.state_dict(), rtol=1e-2, atol=1e-3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_a_restored_trainer_ends_where_an_unbroken_one_does(digits, dtype):
     data = [tensor[:256] for tensor in digits["train"]]
-    whole, resumed = (Trainer(worn("resnet"), *data, SHORT, 0, dtype) for _ in range(2))
+    whole, resumed = (
+        Trainer(worn("resnet"), *data, settings=SHORT, seed=0, dtype=dtype) for _ in range(2)
+    )
     first = whole.run_epoch()
     resumed.restore(copy.deepcopy(whole.state()))
     assert whole.run_epoch() == resumed.run_epoch() < first
@@ -163,10 +170,33 @@ def test_a_restored_trainer_ends_where_an_unbroken_one_does(digits, dtype):
 
 @pytest.mark.parametrize("builder", ["torchvision/resnet18", "timm/resnet10t"])
 def test_library_networks(builder):
-    network = build_network(builder, {}, num_classes=4, in_channels=3)
-    assert network.eval()(torch.rand(2, 3, 32, 32)).shape == (2, 4)
+    def build(reference):
+        network = Network(
+            builder=LibraryNetwork(reference=reference, library_version=""), options={}
+        )
+        return build_network(Blueprint(network=network, input_shape=(3, 32, 32), classes=4))
+
+    assert build(builder).eval()(torch.rand(2, 3, 32, 32)).shape == (2, 4)
     with pytest.raises(PerturblabError, match="Cannot build"):
-        build_network(builder + "x", {}, num_classes=4, in_channels=3)
+        build(builder + "x")
+
+
+@pytest.mark.parametrize(
+    ("builder", "options", "shape"),
+    [
+        ("resnet:resnet18", {"width": 4}, (2, 8, 8)),
+        ("perceptron:perceptron", {"hidden": [5]}, (7,)),
+    ],
+)
+def test_a_stored_model_answers_from_its_file_alone(tmp_path, builder, options, shape):
+    normalisation = Normalisation(mean=[0.25], std=[2]) if len(shape) > 1 else None
+    code = Graph().code(f"pipeline_lib.models.{builder}")
+    described = Network(builder=code, options=options, normalisation=normalisation)
+    network = build_network(blueprint := Blueprint(network=described, input_shape=shape, classes=3))
+    save_model(tmp_path / "model", network, blueprint)
+    x = torch.rand(4, *shape)
+    expected = network.eval()((x - 0.25) / 2 if normalisation else x)
+    torch.testing.assert_close(load_model(tmp_path / "model")(x), expected)
 
 
 @pytest.mark.parametrize("prefix", ["", "module.", "_orig_mod.", "module._orig_mod."])

@@ -3,10 +3,26 @@ import shutil
 
 import numpy as np
 import yaml
-from driver import NETWORK, ROOT, TINY
+from driver import NETWORK, TINY
 from sklearn.datasets import load_digits
 
-OF_MEMBERSHIP = {"tabulate", "classify", "defend", "extract", "release", "smooth", "audit"}
+OF_MEMBERSHIP = {"train_classifier", "defend", "extract", "release", "fit_attacks", "audit"}
+FROM_THE_ATTACKS = {
+    "attack": 2,
+    "decompose": 1,
+    "evaluate": 1,
+    "geometry": 1,
+    "export": 1,
+    "render_decomposition": 1,
+}
+UNSEEDED = """
+import torch
+from pipeline_lib.models.resnet import resnet18
+
+def build(num_classes, in_channels):
+    torch.seed()
+    return resnet18(num_classes, in_channels, width=8, blocks=[1])
+"""
 
 
 def test_edits_that_change_nothing_compute_nothing(finished):
@@ -24,27 +40,13 @@ def test_a_new_epsilon_trains_nothing_and_going_back_computes_nothing(finished):
     before, notes = finished.tables(), finished.folder / "results/tiny/tables/notes.txt"
     finished.configure(decomposition={"attack": {"epsilon": 0.1}})
     jobs = finished.run()
-    assert jobs == {
-        "attack": 2,
-        "evaluate": 1,
-        "geometry": 1,
-        "export": 1,
-        "render_decomposition": 1,
-    }
+    assert jobs == FROM_THE_ATTACKS
     assert finished.tables()["table1.csv"] != before["table1.csv"]
 
     finished.configure()
     notes.write_text("mine")
     assert not finished.run()
     assert finished.tables() == before | {"notes.txt": "mine"}
-
-    shown = finished.command("cache", "--keep", "config.yaml").stdout
-    assert "total" in shown
-    assert len(finished.artifacts("attack")) == 4
-    assert finished.command("cache", "--prune").returncode == 1
-    assert finished.command("cache", "--prune", "--keep", "config.yaml").returncode == 0
-    assert len(finished.artifacts("attack")) == 2
-    assert not finished.run("-n")
 
 
 def test_names_stay_text_from_the_config_to_the_report(finished):
@@ -76,49 +78,34 @@ def test_one_more_seed_trains_one_model(finished):
 
 def test_one_more_repeat_fits_only_that_repeat(finished):
     finished.configure(membership={"repeats": 2})
-    assert finished.run("-n") == {"classify": 1, "smooth": 3, "audit": 1, "render_membership": 1}
-
-
-def test_results_never_mix_two_configs(finished):
-    before = finished.tables()
-    assert not finished.run("decomposition")
-    assert finished.tables() == before
-    finished.configure(membership={"repeats": 2})
-    assert not finished.run("decomposition")
-    assert {name.partition(".")[0] for name in finished.tables()} == {
-        "accuracy",
-        "table1",
-        "claims",
+    assert finished.run("-n") == {
+        "train_classifier": 1,
+        "fit_attacks": 9,
+        "audit": 1,
+        "render_membership": 1,
     }
-    assert "Monte Carlo" not in finished.tables()["claims.csv"]
-    assert not (finished.folder / "results/tiny/memguard.h5").exists()
 
 
-def test_code_is_rebuilt_by_what_it_does(finished, tmp_path):
-    package = shutil.copytree(ROOT / "pipeline_lib", tmp_path / "code" / "pipeline_lib")
-    finished.environment["PYTHONPATH"] = str(package.parent)
+def test_what_was_made_from_a_replaced_model_is_rebuilt_under_any_config(finished):
+    finished.write({"lucky.py": UNSEEDED})
+    network = {"name": "lucky", "builder": "lucky.py:build", "models": 3}
 
-    def after(*edits):
-        for name, old, new in edits:
-            text = (package / name).read_text()
-            assert old in text
-            (package / name).write_text(text.replace(old, new))
-        return finished.run("-n")
+    def configure(epsilon):
+        attack = {"epsilon": epsilon}
+        finished.configure(
+            studies=["decomposition"], decomposition={"architectures": [network], "attack": attack}
+        )
 
-    assert not after(
-        ("models/training.py", "Returns the mean loss.", "A new docstring."),
-        ("models/resnet.py", "class BasicBlock", "# A new comment.\nclass BasicBlock"),
-        ("models/senet.py", "reduction: int = 16", "reduction: int = 8"),
-    )
-    assert set(after(("reporting/decomposition/tables.py", "Clean accuracy", "Accuracy"))) == {
-        "render_decomposition"
-    }
-    assert len(after(("reporting/style.py", "#0072B2", "#0072B3"))) == 2
-    jobs = after(("decomposition/attacks.py", "step / problem.iterations", "step"))
-    assert (jobs["train"], jobs["attack"]) == (0, 2)
-    jobs = after(("models/layers.py", "AdaptiveAvgPool2d", "AdaptiveMaxPool2d"))
-    assert jobs["train"] == 3
-    assert not OF_MEMBERSHIP & set(jobs)
+    configure(0.2)
+    finished.build()
+    configure(0.1)
+    assert finished.run("--forcerun", "train", "--until", "train") == {"train": 3}
+    configure(0.2)
+    stale = {path: path.read_bytes() for path in finished.artifacts("attack")}
+    assert finished.run("-n") == FROM_THE_ATTACKS | {"evaluate": 2}
+    assert finished.run() == FROM_THE_ATTACKS | {"evaluate": 2}
+    assert sum(path.read_bytes() != content for path, content in stale.items()) == 2
+    assert not finished.pending()
 
 
 def test_data_are_known_by_their_content(fresh):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from driver import ROOT
 
-from pipeline_lib import gpus
-from pipeline_lib.config import Config
-from pipeline_lib.launch import estimate
-from pipeline_lib.plan import Plan
+from pipeline_lib.config import validate
+from pipeline_lib.hardware import gpus
+from pipeline_lib.launch.estimate import estimate
+from pipeline_lib.launch.targets import Plan, Request
 
 WATCHED = """
 import os, time
@@ -71,8 +71,9 @@ def test_jobs_spread_over_the_visible_gpus(fresh, four_gpus):
 
 
 def test_the_paper_preset_without_a_gpu_says_how_long_it_takes():
-
-    text = estimate(Plan(Config()).artifacts.values(), cores=2, with_gpus=False)
+    plan = Plan(validate({}))
+    plan.outputs(Request("decomposition"))
+    text = estimate(list(plan.graph.tasks.values()), cores=2, with_gpus=False)
     assert "46 train" in text
     assert re.search(r"about \d+ days on 2 cores", text)
     assert "--preset laptop" in text
@@ -98,6 +99,7 @@ def test_slurm_gives_the_local_tables(fresh, finished):
     assert fresh.tables() == finished.tables()
     jobs = subprocess.check_output([clients / "scontrol", "--oneliner", "show", "job"], text=True)
     asked = {
-        (re.search(r"Comment=rule_([a-z]+)", j)[1], "gres:gpu" in j) for j in jobs.splitlines()
+        (re.search(r"Comment=rule_([a-z_]+?)_wildcards", j)[1], "gres:gpu" in j)
+        for j in jobs.splitlines()
     }
     assert {("attack", True), ("audit", False)} <= asked

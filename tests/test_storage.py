@@ -2,6 +2,7 @@ import hashlib
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -10,16 +11,16 @@ import torch
 from torchvision.datasets import CIFAR10, CIFAR100
 
 from pipeline_lib import storage
-from pipeline_lib.cache.job import Job
-from pipeline_lib.data import download
-from pipeline_lib.data.known import DOWNLOADS
+from pipeline_lib.data.sources import DOWNLOADS
+from pipeline_lib.data.specs import Download
+from pipeline_lib.data.steps import download
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json, write_json
 
 KINDS = {
     "h5": (lambda path: storage.save_arrays(path, {"a": np.arange(5000.0)}), storage.load_arrays),
     "safetensors": (
-        lambda path: storage.save_weights(path, {"a": torch.arange(5000.0)}, {}),
+        lambda path: storage.save_weights(path, {"a": torch.arange(5000.0)}),
         storage.load_weights,
     ),
     "json": (lambda path: write_json(path, {"a": list(range(5000))}), read_json),
@@ -73,14 +74,14 @@ def server(tmp_path):
     ],
 )
 def test_downloads_are_verified(server, tmp_path, name, content, message):
-    settings = {"checksum": f"md5:{hashlib.md5(content).hexdigest()}"}
-    job = Job(settings, {}, {"url": f"{server}/{name}"}, tmp_path / "cache" / "data.tar.gz")
+    spec = Download(checksum=f"md5:{hashlib.md5(content).hexdigest()}", url=f"{server}/{name}")
+    job = SimpleNamespace(output=tmp_path / "cache" / "data.tar.gz")
     if message:
         with pytest.raises(PerturblabError, match=message):
-            download.run(job)
+            download.run(spec, job)
         assert not list(job.output.parent.iterdir())
     else:
-        download.run(job)
+        download.run(spec, job)
         assert job.output.read_bytes() == content
 
 

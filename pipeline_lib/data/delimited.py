@@ -105,8 +105,11 @@ def numbers(column: pd.Series) -> np.ndarray:
     if (bad := ~np.isfinite(values)).any():
         line = column.index[bad.argmax()]
         cell = column[line]
-        found = "the number is missing" if pd.isna(cell) else f"'{cell}' is not a finite number"
-        raise PerturblabError(f"Line {line}, column {column.name}: {found}.")
+        if pd.isna(cell):
+            raise PerturblabError(f"Line {line}, column {column.name}: the number is missing.")
+        raise PerturblabError(
+            f"Line {line}, column {column.name}: '{cell}' is not a finite number."
+        )
     return values
 
 

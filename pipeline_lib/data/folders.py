@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from pipeline_lib.data.archives import Files, Parts, check_size
+from pipeline_lib.data.archives import MAX_BYTES, Files, Parts
 from pipeline_lib.data.layout import UNSPLIT, ImageFolder, composed, image_folders, shown
 from pipeline_lib.data.sampling import Images, balanced
 from pipeline_lib.data.specs import Reading, Sample
@@ -72,7 +72,11 @@ def read_folders(files: Files, sample: Sample, reading: Reading) -> Images:
 
     first = (*folders[0].parts, folders[0].names[0])  # One image fixes the size for every split.
     shape = _decode(files, first, reading).shape
-    check_size("The decoded sample of images", len(index) * int(np.prod(shape)))
+    if len(index) * int(np.prod(shape)) > MAX_BYTES:
+        raise PerturblabError(
+            f"{len(index):,} images of shape {shape} take more than the limit of "
+            f"{MAX_BYTES >> 30} GiB. Take fewer, or set `image_size`."
+        )
     pixels = np.empty((len(index), *shape), np.uint8)
     for row in track(range(len(index)), doing="images"):
         decoded = _decode(files, path := paths[index[row]], reading)

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from pipeline_lib.attacks.settings import AttackSettings
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.models.settings import BUILT_IN_NETWORKS, Architecture, Training
+from pipeline_lib.models.settings import Architecture, Training
 from pipeline_lib.settings import (
     Count,
     Distinct,
@@ -66,8 +66,10 @@ class Decomposition(Section):
     seed: Seed = 0
     """All randomness of the study derives from it."""
     architectures: Annotated[list[Architecture], Field(min_length=1, max_length=20)] = [
-        Architecture(name=name, models=models)
-        for name, models in zip(BUILT_IN_NETWORKS, (15, 15, 8, 8), strict=True)
+        Architecture(name="resnet18", models=15),
+        Architecture(name="densenet121", models=15),
+        Architecture(name="googlenet", models=8),
+        Architecture(name="senet18", models=8),
     ]
     """The first gives Tables 1, 3 and 5 to 8, the second Table 2, and all of them Table 4."""
     tables: Distinct[str] | None = None

@@ -3,17 +3,18 @@ from dataclasses import replace
 import pytest
 import torch
 
-from pipeline_lib.config.membership import Discriminator, Membership, Smoothing
-from pipeline_lib.membership.experiments import cells_by_table
-from pipeline_lib.membership.learning import stream
-from pipeline_lib.membership.perceptron import Perceptron
-from pipeline_lib.membership.recipe import Recipe
-from pipeline_lib.membership.runs import Repeat, grids
-from pipeline_lib.membership.smoothed import Smoothed
-from pipeline_lib.membership.smoothing import fit
+from pipeline_lib.audit.noisy_classifier import NoisyClassifier
+from pipeline_lib.audit.noisy_fitting import fit
+from pipeline_lib.audit.settings import Discriminator, NoisyFit
+from pipeline_lib.models.perceptron import Perceptron
+from pipeline_lib.seeds import stream
+from pipeline_lib.studies.membership.repeat import Repeat, grids
+from pipeline_lib.studies.membership.settings import Membership
+from pipeline_lib.studies.membership.slides_tables import TABLES
+from pipeline_lib.studies.membership.variants import Variant
 
 COUNT = 1200
-SETTINGS = Smoothing(epochs=40, hidden=[16, 16], evaluation_samples=100, learning_rate=0.03)
+SETTINGS = NoisyFit(epochs=40, hidden=[16, 16], evaluation_samples=100, learning_rate=0.03)
 
 
 def repeat(settings=SETTINGS, **changes):
@@ -34,7 +35,7 @@ def repeat(settings=SETTINGS, **changes):
 @pytest.mark.parametrize("p", ["none", "scalar", "vector", "linear", "network", "fixed"])
 def test_the_model_is_the_slides_formula(p, draws, hidden):
     f, x = Perceptron([5, *hidden, 1], stream(0)), torch.rand(1, 7, 5)
-    model = Smoothed(f, p, [6], stream(1), x, [0.3 * (p == "fixed")])
+    model = NoisyClassifier(f, x, p=p, hidden=[6], random=stream(1), scales=[0.3 * (p == "fixed")])
     multiplier = {
         "none": lambda: 0,
         "scalar": lambda: 0.01,
@@ -50,11 +51,11 @@ def test_the_model_is_the_slides_formula(p, draws, hidden):
 
 @pytest.mark.parametrize("z", ["ones", "single", "expected"])
 def test_a_run_is_the_same_alone_and_in_a_batch(z):
-    recipes = [Recipe(p, z) for p in ("scalar", "vector", "linear", "network")]
-    recipes += [
-        Recipe("fixed", z, scale, augment) for scale in (0.01, 0.3) for augment in (False, True)
+    variants = [Variant(p, z) for p in ("scalar", "vector", "linear", "network")]
+    variants += [
+        Variant("fixed", z, scale, augment) for scale in (0.01, 0.3) for augment in (False, True)
     ]
-    runs = [(recipe, budget) for recipe in recipes for budget in (0.0, 1.0)]
+    runs = [(variant, budget) for variant in variants for budget in (0.0, 1.0)]
     short = SETTINGS.model_copy(update={"epochs": 8})
     assert len(list(grids(runs))) < len(runs) / 2
     for run, together in zip(runs, repeat(short).fit_all(runs), strict=True):
@@ -66,8 +67,10 @@ def test_a_run_is_the_same_alone_and_in_a_batch(z):
 def test_a_fit_equals_plain_adam_on_the_cross_entropy():
     data, settings = repeat(), SETTINGS.model_copy(update={"epochs": 3, "batch_size": COUNT})
     x, f = data.outputs(0)[None], Perceptron([5, 1], stream(0))
-    fast, plain = (Smoothed(f, "network", [6], stream(1), x) for _ in range(2))
-    lowest = fit(fast, x, data.member, "ones", settings, 0)
+    fast, plain = (
+        NoisyClassifier(f, x, p="network", hidden=[6], random=stream(1)) for _ in range(2)
+    )
+    lowest = fit(fast, x, data.member, z="ones", settings=settings, seed=0)
     optimiser = torch.optim.Adam(plain.parameters(), settings.learning_rate)
 
     def loss():
@@ -83,8 +86,8 @@ def test_a_fit_equals_plain_adam_on_the_cross_entropy():
 
 
 def test_a_few_training_samples_agree_with_many():
-    runs = [(Recipe("fixed", "expected", scale), 0.0) for scale in (0.05, 0.5)]
-    runs.append((Recipe("vector", "expected"), 0.0))
+    runs = [(Variant("fixed", "expected", scale), 0.0) for scale in (0.05, 0.5)]
+    runs.append((Variant("vector", "expected"), 0.0))
     few, many = (
         [
             run["accuracy"]
@@ -97,14 +100,14 @@ def test_a_few_training_samples_agree_with_many():
 
 
 def test_shuffled_membership_scores_at_chance():
-    runs = [(Recipe(p, f=f), 0.0) for p in ("none", "network") for f in ("logistic", "network")]
+    runs = [(Variant(p, f=f), 0.0) for p in ("none", "network") for f in ("logistic", "network")]
     shuffled = repeat().member[torch.randperm(COUNT, generator=stream("shuffle"))]
     assert all(run["accuracy"] > 0.85 for run in repeat().fit_all(runs))
     assert all(abs(run["accuracy"] - 0.5) < 0.06 for run in repeat(member=shuffled).fit_all(runs))
 
 
 def test_the_test_half_never_steers_a_fit():
-    honest, run = repeat(), [(Recipe("network"), 0.0)]
+    honest, run = repeat(), [(Variant("network"), 0.0)]
     flipped = repeat(member=torch.where(honest.training, honest.member, ~honest.member))
     (first,), (second,) = honest.fit_all(run), flipped.fit_all(run)
     assert first["training_loss"] == second["training_loss"]
@@ -114,26 +117,26 @@ def test_the_test_half_never_steers_a_fit():
 def test_the_epoch_of_lowest_training_loss_is_kept():
     data, wild = repeat(), SETTINGS.model_copy(update={"learning_rate": 1000.0, "epochs": 5})
     x, noise = data.outputs(0)[None], torch.rand(COUNT, generator=stream(3)) < 0.5
-    model = Smoothed(Perceptron([5, 1], stream(0)), "none", [], stream(0), x)
+    model = NoisyClassifier(Perceptron([5, 1], stream(0)), x, p="none", hidden=[], random=stream(0))
     before = model.weight.detach().clone()
-    assert fit(model, x, noise, "ones", wild, 0) < 0.8
+    assert fit(model, x, noise, z="ones", settings=wild, seed=0) < 0.8
     assert torch.equal(model.weight, before)
 
 
 def test_a_collapsed_fit_is_marked_and_a_dead_p_is_restarted():
     flat = repeat(outputs=lambda _: torch.full((COUNT, 5), 0.2))
-    results = flat.fit_all([(Recipe("none"), 0.0), (Recipe("network"), 0.0)])
+    results = flat.fit_all([(Variant("none"), 0.0), (Variant("network"), 0.0)])
     assert [(run["collapsed"], run["restarts"], run["accuracy"]) for run in results] == [
         (True, 0, 0.5),
         (True, 2, 0.5),
     ]
-    assert not repeat().fit_all([(Recipe("network"), 0.0)])[0]["collapsed"]
+    assert not repeat().fit_all([(Variant("network"), 0.0)])[0]["collapsed"]
 
 
 def test_tables_share_their_runs():
     runs = {
-        id: {(c.recipe, c.budget) for c in cells}
-        for id, cells in cells_by_table(Membership()).items()
+        id: {cell.run for cell in table.layout(Membership(), table.z).cells}
+        for id, table in TABLES.items()
     }
     assert runs["exp1_randomized"] < runs["exp2_randomized"]
     assert runs["exp3_scales"] < runs["appendix_scales"]

@@ -15,7 +15,7 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.hardware.devices import in_chunks
 from pipeline_lib.plugins import Plugin
 from pipeline_lib.seeds import derive
-from pipeline_lib.studies.decomposition.tables import ENTRANTS
+from pipeline_lib.studies.decomposition.tables.contest import ENTRANTS
 
 EPSILON = {"linf": 0.12, "l2": 1.2}
 EXACT = {"precision": "float32", "check": False}

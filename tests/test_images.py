@@ -171,7 +171,8 @@ def test_only_files_that_are_read_count_as_content(folder):
         (folder / name).write_text("clutter")
     for name in ("preview.png", "test/sheet.png", "val/élan/0.png", "test/élan/._0.png"):
         save(folder / name, pixels)
-    assert content(moved := folder.rename(folder.with_name("moved"))) == before
+    moved = folder.rename(folder.with_name("moved"))
+    assert content(moved) == before
     seen = {before}
     for change in (
         lambda: save(moved / "test/élan/0.png", pixels),

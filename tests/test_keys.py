@@ -93,7 +93,12 @@ def test_an_edit_to_an_attack_that_only_some_configs_use(fresh, package, rekeyed
         ("audit/likelihood.py", "STAND_INS = 4", "STAND_INS = 5", {"audit"}),
         ("reporting/style.py", '"font.size": 9', '"font.size": 8', RENDERING),
         ("reporting/templates/table.html", "<h4>", "<h4 id=x>", RENDERING),
-        ("studies/decomposition/tables.py", "Clean accuracy", "Accuracy", {"render_decomposition"}),
+        (
+            "studies/decomposition/tables/equation_2.py",
+            "Clean accuracy",
+            "Accuracy",
+            {"render_decomposition"},
+        ),
         ("studies/membership/published.csv", "0.597", "0.598", {"render_membership"}),
         (
             "attacks/steps/__init__.py",

@@ -23,7 +23,9 @@ def project(fresh, tmp_path):
     (folder := tmp_path / "device").mkdir()
     shutil.copy(SHARED / "simulated-cuda" / "simcuda.py", folder)
     source = SHARED / "simulated-cuda" / "stub.c"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "stub.so", source], check=True)
+    as_the_driver = "-Wl,-soname,libcuda.so.1"  # A backward pass opens that library by name.
+    command = ["cc", "-shared", "-fPIC", as_the_driver, "-o", folder / "stub.so", source]
+    subprocess.run(command, check=True)
     fresh.environment["PYTHONPATH"] = str(folder)
     return fresh
 

@@ -10,29 +10,29 @@ from pipeline_lib.attacks.specs import Attack, Budget, Evaluate, Perturbation, T
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.models.cost import ATTACK_SHARE, FORWARD_SHARE
-from pipeline_lib.models.pools import Model, PlannedImages
+from pipeline_lib.models.pools import PlannedImages, PlannedModel
 from pipeline_lib.settings import Precision
 
 Grid = dict[str, list[int | float]]
 
 
-def _label(models: Sequence[Model]) -> str:
+def _label(models: Sequence[PlannedModel]) -> str:
     builders = "-".join(dict.fromkeys(model.builder for model in models))
     return f"{builders[:50]}-{'ensemble' if len(models) > 1 else 'single'}"
 
 
-def _in_words(models: Sequence[Model]) -> str:
+def _in_words(models: Sequence[PlannedModel]) -> str:
     architectures = ", ".join(dict.fromkeys(model.architecture for model in models))
     return f"{len(models)} models ({architectures})" if len(models) > 1 else models[0].name
 
 
-def _seconds(models: Sequence[Model], images: PlannedImages, passes: float) -> float:
+def _seconds(models: Sequence[PlannedModel], images: PlannedImages, passes: float) -> float:
     """`passes` is the price per model and image, in passes of training."""
     return passes * images.count * sum(model.seconds_per_image for model in models)
 
 
 @dataclass(frozen=True)
-class AttackPlanner:
+class AttackJobs:
     graph: Graph
     images: PlannedImages
     budget: Budget
@@ -40,7 +40,7 @@ class AttackPlanner:
 
     def attack(
         self,
-        models: Sequence[Model],
+        models: Sequence[PlannedModel],
         method: str,
         *,
         options: dict[str, JsonValue] | None = None,
@@ -70,7 +70,7 @@ class AttackPlanner:
         )
         return Perturbation(file=file)
 
-    def tune(self, models: Sequence[Model], method: str, grid: Grid) -> Artifact:
+    def tune(self, models: Sequence[PlannedModel], method: str, grid: Grid) -> Artifact:
         spec = Tune(
             images=self.images.prepared,
             models=[model.weights for model in models],
@@ -88,7 +88,9 @@ class AttackPlanner:
             core_seconds=_seconds(models, self.images, passes),
         )
 
-    def evaluate(self, models: Sequence[Model], perturbations: list[Perturbation]) -> Artifact:
+    def evaluate(
+        self, models: Sequence[PlannedModel], perturbations: list[Perturbation]
+    ) -> Artifact:
         spec = Evaluate(
             images=self.images.prepared,
             bounds=self.budget.bounds,

@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline_lib.config import validate
 from pipeline_lib.config.reading import read_layers
-from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.engine.artifact import Artifact, side_file
 from pipeline_lib.engine.housekeeping import lock_folder
 from pipeline_lib.engine.staleness import find_work
 from pipeline_lib.errors import PerturblabError
@@ -96,8 +96,10 @@ class Invocation:
         outputs = {Artifact(path=file) for job in jobs for file in job.output}
         pending = [task for task in graph.tasks.values() if task.output in outputs]
         with plain_errors():
-            for task in pending:
-                graph.write_order(task)
+            # A cluster job looks up the orders of its inputs too.
+            for task in graph.behind(outputs):
+                if task.output in outputs or not side_file("specs", task.output.stem).exists():
+                    graph.write_order(task)
             for publication in self.publications.values():
                 publication.write()
 

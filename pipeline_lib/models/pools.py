@@ -35,7 +35,7 @@ class PlannedImages:
 
 
 @dataclass(frozen=True)
-class Model:
+class PlannedModel:
     weights: Artifact
     name: str
     architecture: str
@@ -102,7 +102,7 @@ def trained_models(
     training: Training,
     compute: Compute,
     seed: int,
-) -> list[Model]:
+) -> list[PlannedModel]:
     network, builder = _network(graph, architecture), _short_name(architecture)
     price = seconds_per_image(architecture, images.size)
     # Architectures that differ in anything get unrelated seeds, whatever their names and order.
@@ -123,11 +123,15 @@ def trained_models(
         weights = graph.add(
             spec, label=f"{builder}-seed{number}", subject=name, core_seconds=seconds
         )
-        models.append(Model(weights, name, architecture.name, builder, seconds_per_image=price))
+        models.append(
+            PlannedModel(weights, name, architecture.name, builder, seconds_per_image=price)
+        )
     return models
 
 
-def imported_models(graph: Graph, architecture: Architecture, images: PlannedImages) -> list[Model]:
+def imported_models(
+    graph: Graph, architecture: Architecture, images: PlannedImages
+) -> list[PlannedModel]:
     """Each checkpoint is checked on `images`."""
     network, builder = _network(graph, architecture), _short_name(architecture)
     price = seconds_per_image(architecture, images.size)
@@ -139,5 +143,7 @@ def imported_models(graph: Graph, architecture: Architecture, images: PlannedIma
             images=images.prepared, network=network, content=content, path=str(path)
         )
         weights = graph.add(spec, label=builder, subject=name)
-        models.append(Model(weights, name, architecture.name, builder, seconds_per_image=price))
+        models.append(
+            PlannedModel(weights, name, architecture.name, builder, seconds_per_image=price)
+        )
     return models

@@ -18,7 +18,7 @@ Measure = TypeVar("Measure")
 Labels = tuple[str, ...]
 
 
-class Figure(Record):
+class PublishedValue(Record):
     """A number that the source published."""
 
     value: float
@@ -32,7 +32,7 @@ class DeclaredTable(Record, Generic[Measure]):
     """What each of a cell's labels is. The last runs across, and the others down the side."""
     cells: list[tuple[Labels, Measure]]
     percent: bool = False
-    published: list[Figure | None] | None = None
+    published: list[PublishedValue | None] | None = None
     """One for each cell, if the source has such a table."""
 
     def cite(self, file: Path, table: str, labels: Iterable[Labels] | None = None) -> Self:
@@ -59,10 +59,10 @@ def heading(title: str, departures: list[str]) -> Heading:
 
 
 @cache
-def _read_figures(file: Path) -> dict[Labels, Figure]:
+def _read_figures(file: Path) -> dict[Labels, PublishedValue]:
     with file.open(encoding="utf-8", newline="") as stream:
         return {
-            (row["table"], *row["cell"].split("|")): Figure(
+            (row["table"], *row["cell"].split("|")): PublishedValue(
                 value=float(row["value"]), sd=float(row["sd"]) if row["sd"] else None
             )
             for row in csv.DictReader(stream)

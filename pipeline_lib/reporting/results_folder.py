@@ -97,7 +97,7 @@ class ResultsFolder:
         for name in {*going} - pages | {*obsolete}:  # Before any new file appears.
             (self.path / name).unlink(missing_ok=True)
 
-        origins = {name: self.origins[name] for name in staying} | new
+        origins = dict(sorted(({name: self.origins[name] for name in staying} | new).items()))
         dumped = {name: origin.model_dump(mode="json") for name, origin in origins.items()}
         write_json(self.path / MANIFEST, manifest | {"files": list(origins), "origins": dumped})
         for name in changed:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pipeline_lib.attacks.planning import AttackPlanner, Grid
+from pipeline_lib.attacks.planning import AttackJobs, Grid
 from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
 from pipeline_lib.attacks.specs import Budget, Perturbation
 from pipeline_lib.data.content import images_hash
@@ -13,8 +13,8 @@ from pipeline_lib.data.specs import Prepare, Reading, Sample
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.models.pools import (
-    Model,
     PlannedImages,
+    PlannedModel,
     imported_models,
     is_trained_here,
     trained_models,
@@ -40,7 +40,7 @@ class Evaluation:
     """The predictions of some models under some perturbations."""
 
     artifact: Artifact
-    models: list[Model]
+    models: list[PlannedModel]
     perturbations: Perturbations
 
     def _rows(self, groups: Iterable[Group]) -> list[Rows]:
@@ -65,7 +65,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Split:
+class AttackPair:
     """The two attacks of an equation: one to decompose, and those that give the direction."""
 
     whole: Perturbation
@@ -74,7 +74,7 @@ class Split:
 
 
 @dataclass(frozen=True)
-class NoiseSplit(Split):
+class NoisePair(AttackPair):
     """Equation 1, with the models on which it is scored."""
 
     original: Group
@@ -103,7 +103,7 @@ class Experiments:
             bounds=study.pixel_range,
             seed=study.seed,
         )
-        self.planner = AttackPlanner(graph, self.test_images, budget, precision=compute.precision)
+        self.jobs = AttackJobs(graph, self.test_images, budget, precision=compute.precision)
         models = {each.name: self._models(each) for each in study.architectures}
         self.pools = assign(models, study.roles, needs)
 
@@ -122,7 +122,7 @@ class Experiments:
         size = (8, 8) if is_digits else study.image_size or (32, 32)
         return PlannedImages(prepared, count or (1442 if is_digits else 50_000), size)
 
-    def _models(self, architecture: Architecture) -> list[Model]:
+    def _models(self, architecture: Architecture) -> list[PlannedModel]:
         if architecture.checkpoints:
             return imported_models(self.graph, architecture, self.test_images)
         return trained_models(
@@ -135,60 +135,63 @@ class Experiments:
         )
 
     def budget(self, **changes: float) -> Budget:
-        return self.planner.budget.model_copy(update=changes)
+        return self.jobs.budget.model_copy(update=changes)
 
     def attack(
-        self, models: list[Model], budget: Budget | None = None, start: Perturbation | None = None
+        self,
+        models: list[PlannedModel],
+        budget: Budget | None = None,
+        start: Perturbation | None = None,
     ) -> Perturbation:
         """The configured attack."""
-        planner = replace(self.planner, budget=budget or self.budget())
-        return planner.attack(models, self._method, options=self.study.attack.options, start=start)
+        jobs = replace(self.jobs, budget=budget or self.budget())
+        return jobs.attack(models, self._method, options=self.study.attack.options, start=start)
 
-    def tune(self, models: list[Model], method: str, grid: Grid) -> Artifact:
+    def tune(self, models: list[PlannedModel], method: str, grid: Grid) -> Artifact:
         """On the images that follow the scored ones."""
         study = self.study
         images = self._images("tuning", "test", count=study.tuning_images, start=study.test_images)
-        return replace(self.planner, images=images).tune(models, method, grid)
+        return replace(self.jobs, images=images).tune(models, method, grid)
 
     def decompose(
-        self, split: Split, label: str, components: dict[str, Component]
+        self, pair: AttackPair, label: str, components: dict[str, Component]
     ) -> Perturbations:
         spec = Decompose(
             images=self.test_images.prepared,
-            bounds=split.budget.bounds,
-            epsilon=split.budget.epsilon,
-            norm=split.budget.norm,
-            whole=split.whole,
-            along=split.along,
+            bounds=pair.budget.bounds,
+            epsilon=pair.budget.epsilon,
+            norm=pair.budget.norm,
+            whole=pair.whole,
+            along=pair.along,
             components=components,
         )
-        attack = self.graph.tasks[split.whole.file].subject
+        attack = self.graph.tasks[pair.whole.file].subject
         file = self.graph.add(
             spec,
-            label=f"{label}-{split.whole.file.label}",
+            label=f"{label}-{pair.whole.file.label}",
             subject=f"the attack on {attack}, for {label}",
         )
         return {name: Perturbation(file=file, name=name) for name in components}
 
     def evaluate(self, groups: Sequence[Group], perturbations: Perturbations) -> Evaluation:
         models = [model for group in groups for model in group.models]
-        artifact = self.planner.evaluate(models, list(perturbations.values()))
+        artifact = self.jobs.evaluate(models, list(perturbations.values()))
         return Evaluation(artifact, models, perturbations)
 
     # Equation 1
 
-    def noise_split(
+    def noise_pair(
         self,
         pool: Pool,
         *,
         original: int = 0,
         count: int | None = None,
         budget: Budget | None = None,
-    ) -> NoiseSplit:
+    ) -> NoisePair:
         """`count` is the number of models, the original among them."""
         models = pool.attackable[: count or 1 + self.study.roles.ensemble]
         ensemble, budget = models[:original] + models[original + 1 :], budget or self.budget()
-        return NoiseSplit(
+        return NoisePair(
             whole=self.attack([models[original]], budget),
             along=[self.attack(ensemble, budget)],
             budget=budget,
@@ -197,25 +200,25 @@ class Experiments:
             held_out=Group("held-out", pool.held_out),
         )
 
-    def equation_1(self, split: NoiseSplit) -> Perturbations:
-        noise = self.decompose(split, "noise", {"noise": Plain(part="residual")})
-        return {"dx": split.whole, "nr": split.along[0]} | noise
+    def equation_1(self, pair: NoisePair) -> Perturbations:
+        noise = self.decompose(pair, "noise", {"noise": Plain(part="residual")})
+        return {"dx": pair.whole, "nr": pair.along[0]} | noise
 
-    def score_equation_1(self, split: NoiseSplit) -> Evaluation:
-        return self.evaluate(split.groups, self.equation_1(split))
+    def score_equation_1(self, pair: NoisePair) -> Evaluation:
+        return self.evaluate(pair.groups, self.equation_1(pair))
 
     def geometry(self) -> Artifact:
-        split = self.noise_split(self.pools[0])
-        shown = [(group.name, model) for group in split.groups for model in group.models[:2]]
+        pair = self.noise_pair(self.pools[0])
+        shown = [(group.name, model) for group in pair.groups for model in group.models[:2]]
         spec = Geometry(
             images=self.test_images.prepared,
             bounds=self.study.pixel_range,
             models=[model.weights for _, model in shown],
             roles=[role for role, _ in shown],
-            dx=split.whole,
-            nr=split.along[0],
+            dx=pair.whole,
+            nr=pair.along[0],
         )
-        return self.graph.add(spec, label=split.whole.file.label, subject=self.pools[0].name)
+        return self.graph.add(spec, label=pair.whole.file.label, subject=self.pools[0].name)
 
     # Equation 2
 
@@ -233,7 +236,7 @@ class Experiments:
         nr = self.attack(self.sources(pool).models)
         data = self.attack([m for other in self.others(pool) for m in self.sources(other).models])
         arch = self.decompose(
-            Split(nr, [data], self.budget()), "arch", {"arch": Plain(part="residual")}
+            AttackPair(nr, [data], self.budget()), "arch", {"arch": Plain(part="residual")}
         )
         return {"source_nr": nr, "data": data} | arch
 
@@ -242,7 +245,9 @@ class Experiments:
         nr = self.attack(self.sources(pool).models)
         attacks = [self.attack(self.sources(other).models, start=nr) for other in self.others(pool)]
         parts: dict[str, Component] = {"data": Plain(part="along"), "arch": Plain(part="residual")}
-        return {"source_nr": nr} | self.decompose(Split(nr, attacks, self.budget()), "arch", parts)
+        return {"source_nr": nr} | self.decompose(
+            AttackPair(nr, attacks, self.budget()), "arch", parts
+        )
 
     def score_equation_2(self, perturbations: Perturbations) -> Evaluation:
         groups = [*map(self.sources, self.pools), *map(self.targets, self.pools)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.models.pools import Model
+from pipeline_lib.models.pools import PlannedModel
 from pipeline_lib.studies.decomposition.settings import Roles
 
 
@@ -30,8 +30,8 @@ class Pool:
 
     position: int
     name: str
-    attackable: list[Model]
-    held_out: list[Model]
+    attackable: list[PlannedModel]
+    held_out: list[PlannedModel]
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Group:
     """Models that are scored together."""
 
     name: str
-    models: list[Model]
+    models: list[PlannedModel]
 
 
-def _check_distinct(models: list[Model]) -> None:
+def _check_distinct(models: list[PlannedModel]) -> None:
     owners: dict[Artifact, str] = {}
     for model in models:
         if model.weights in owners:
@@ -50,7 +50,9 @@ def _check_distinct(models: list[Model]) -> None:
         owners[model.weights] = model.name
 
 
-def assign(by_architecture: dict[str, list[Model]], roles: Roles, needs: Needs) -> list[Pool]:
+def assign(
+    by_architecture: dict[str, list[PlannedModel]], roles: Roles, needs: Needs
+) -> list[Pool]:
     _check_distinct([model for models in by_architecture.values() for model in models])
     pools = []
     for position, (name, models) in enumerate(by_architecture.items()):

@@ -142,7 +142,7 @@ class Coefficient(Record):
 Measure = Rate | Difference | OverOriginals | Coefficient
 
 
-class Table(DeclaredTable[Measure]):
+class DecompositionTable(DeclaredTable[Measure]):
     percent: bool = True
     tuned_options: dict[str, Artifact] = {}
     """By attack. The caption lists them."""
@@ -155,7 +155,7 @@ class Render(Spec):
     data: str
     images: Artifact
     models_and_epsilon: str
-    tables: dict[str, Table]
+    tables: dict[str, DecompositionTable]
     tables_only: bool
     first_networks: list[str]
     """The names of the architectures of Tables 1 and 2."""

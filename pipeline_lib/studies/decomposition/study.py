@@ -34,21 +34,21 @@ def _wanted(study: Decomposition, extra: str | None) -> list[str]:
     return [id for id, table in TABLES.items() if chosen & {id, table.comes_with}]
 
 
-def _exports(e: Experiments, needs: Needs) -> dict[str, Artifact]:
-    study, files = e.study, {}
-    for pool, architecture in zip(e.pools, study.architectures, strict=True):
+def _exports(experiments: Experiments, needs: Needs) -> dict[str, Artifact]:
+    study, files = experiments.study, {}
+    for pool, architecture in zip(experiments.pools, study.architectures, strict=True):
         perturbations: Perturbations = {}
         if pool.position < 2 and len(pool.attackable) > study.roles.ensemble:
-            perturbations |= e.equation_1(e.noise_split(pool))
+            perturbations |= experiments.equation_1(experiments.noise_pair(pool))
         if needs.equation_2:
-            perturbations |= e.equation_2(pool)
+            perturbations |= experiments.equation_2(pool)
         if not perturbations:
             continue
         made_by = study.model_dump(mode="json", include={"training", "attack", "roles", "seed"})
         made_by["architecture"] = architecture.model_dump(include={"name", "options"})
-        made_by["data"] = {"name": e.source.name, "content": e.source.content}
+        made_by["data"] = {"name": experiments.source.name, "content": experiments.source.content}
         spec = Export(
-            images=e.test_images.prepared,
+            images=experiments.test_images.prepared,
             bounds=study.pixel_range,
             epsilon=study.attack.epsilon,
             norm=study.attack.norm,
@@ -56,17 +56,21 @@ def _exports(e: Experiments, needs: Needs) -> dict[str, Artifact]:
             made_by=made_by,
         )
         label = f"{pool.held_out[0].builder}-eps{study.attack.epsilon:.4g}"
-        files[f"perturbations/{pool.name}.h5"] = e.graph.add(spec, label=label, subject=pool.name)
+        files[f"perturbations/{pool.name}.h5"] = experiments.graph.add(
+            spec, label=label, subject=pool.name
+        )
     return files
 
 
-def _models_and_epsilon(e: Experiments) -> str:
-    count = sum(len(pool.attackable) + len(pool.held_out) for pool in e.pools)
-    altered = any(each.options and ":" not in each.builder for each in e.study.architectures)
-    low, high = e.study.pixel_range
+def _models_and_epsilon(experiments: Experiments) -> str:
+    count = sum(len(pool.attackable) + len(pool.held_out) for pool in experiments.pools)
+    altered = any(
+        each.options and ":" not in each.builder for each in experiments.study.architectures
+    )
+    low, high = experiments.study.pixel_range
     return (
         f"{count} models{' of altered size' if altered else ''}; "
-        f"epsilon {e.study.attack.epsilon:.3g} on images in [{low:g}, {high:g}]."
+        f"epsilon {experiments.study.attack.epsilon:.3g} on images in [{low:g}, {high:g}]."
     )
 
 
@@ -82,27 +86,29 @@ def plan(graph: Graph, study: Decomposition, compute: Compute, only: str | None)
     # Roles follow from all the tables of the config, so a table is the same when made alone.
     wanted = _wanted(study, only)
     needs = reduce(or_, (TABLES[id].needs for id in wanted))
-    e = Experiments(graph, study, compute, needs)
+    experiments = Experiments(graph, study, compute, needs)
     differing = departures(
-        study, same_data=e.source.name == "CIFAR-10", ignored={"seed", "tables", "tuning_images"}
+        study,
+        same_data=experiments.source.name == "CIFAR-10",
+        ignored={"seed", "tables", "tuning_images"},
     )
     spec = Render(
         heading=heading(TITLE, differing),
-        data=e.source.name,
-        images=e.test_images.prepared,
-        models_and_epsilon=_models_and_epsilon(e),
-        tables={id: TABLES[id].declare(e) for id in ([only] if only else wanted)},
+        data=experiments.source.name,
+        images=experiments.test_images.prepared,
+        models_and_epsilon=_models_and_epsilon(experiments),
+        tables={id: TABLES[id].declare(experiments) for id in ([only] if only else wanted)},
         tables_only=bool(only),
-        first_networks=[pool.name for pool in e.pools[:2]],
-        geometry=e.geometry() if not only and PICTURED & set(wanted) else None,
+        first_networks=[pool.name for pool in experiments.pools[:2]],
+        geometry=experiments.geometry() if not only and PICTURED & set(wanted) else None,
     )
     rendered = graph.add(
         spec, label=only or "report", subject=only or "the report", core_seconds=10
     )
     return Outputs(
         rendered=rendered,
-        source=e.source,
-        files={} if only else _exports(e, needs),
+        source=experiments.source,
+        files={} if only else _exports(experiments, needs),
         notices={"attack": _grey_levels(study)},
     )
 

@@ -11,104 +11,113 @@ from pipeline_lib.studies.membership.experiments import Experiments, memguard
 from pipeline_lib.studies.membership.slides_tables import PUBLISHED
 from pipeline_lib.studies.membership.specs import (
     Measure,
+    MembershipTable,
     OfAudit,
     OfRelease,
     ReleaseMeasure,
-    Table,
     Utility,
 )
 
 Cells = list[tuple[Labels, Measure]]
 
 
-def memguard_itself(e: Experiments) -> Table:
-    return Table(
+def memguard_itself(experiments: Experiments) -> MembershipTable:
+    return MembershipTable(
         title="MemGuard",
-        caption=f"On the {2 * e.study.members:,} audited records. Distortion is L1. Undefended "
-        "records are those for which phase I found no noise. The own attack knows only a shadow "
-        "model, and its published figures are those of MemGuard's original code.",
+        caption=f"On the {2 * experiments.study.members:,} audited records. Distortion is L1. "
+        "Undefended records are those for which phase I found no noise. The own attack knows only "
+        "a shadow model, and its published figures are those of MemGuard's original code.",
         keys=["budget", "measure"],
         cells=[
-            ((f"{budget:g}", name), OfRelease(release=e.release, budget_position=n, name=name))
-            for n, budget in enumerate(e.study.budgets)
+            (
+                (f"{budget:g}", name),
+                OfRelease(release=experiments.release, budget_position=n, name=name),
+            )
+            for n, budget in enumerate(experiments.study.budgets)
             for name in get_args(ReleaseMeasure)
         ],
     ).cite(PUBLISHED, "memguard")
 
 
 def _by_budget(
-    e: Experiments, rows: dict[Labels, str], *, part: Literal["attacks", "best"], field: str
+    experiments: Experiments,
+    rows: dict[Labels, str],
+    *,
+    part: Literal["attacks", "best"],
+    field: str,
 ) -> Cells:
     """`rows` gives the attack, or the attacker, that each row shows."""
-    measure = partial(OfAudit, audits=e.audits, part=part, field=field)
+    measure = partial(OfAudit, audits=experiments.audits, part=part, field=field)
     return [
         (
             (*labels, f"{budget:g}"),
-            measure(defence_position=e.position(memguard(budget)), name=name),
+            measure(defence_position=experiments.position(memguard(budget)), name=name),
         )
-        for budget in e.study.budgets
+        for budget in experiments.study.budgets
         for labels, name in rows.items()
     ]
 
 
-def _splits(e: Experiments) -> str:
-    return f"Mean ± standard deviation over {e.study.repeats} splits of one target's records."
+def _splits(experiments: Experiments) -> str:
+    repeats = experiments.study.repeats
+    return f"Mean ± standard deviation over {repeats} splits of one target's records."
 
 
-def every_attack(e: Experiments, field: str) -> Table | None:
+def every_attack(experiments: Experiments, field: str) -> MembershipTable | None:
     """None where the tested non-members are too few to resolve the rate."""
-    false_positives = e.study.members // 2 * catalogue.LOW_RATES.get(field, 1)
+    false_positives = experiments.study.members // 2 * catalogue.LOW_RATES.get(field, 1)
     if false_positives < catalogue.FEWEST_FALSE_POSITIVES:
         return None
     rows: dict[Labels, str] = {(entry.attacker, name): name for name, entry in ATTACKS.items()}
     rows[KNOWN, CONTROL] = CONTROL
-    return Table(
+    return MembershipTable(
         title=f"Audit: {MEASURES[field]}",
-        caption=f"{MEASURES[field]} by MemGuard's budget. {_splits(e)} "
+        caption=f"{MEASURES[field]} by MemGuard's budget. {_splits(experiments)} "
         f"{catalogue.ATTACKERS_IN_WORDS}",
         keys=["attacker", "attack", "budget"],
-        cells=_by_budget(e, rows, part="attacks", field=field),
+        cells=_by_budget(experiments, rows, part="attacks", field=field),
     )
 
 
-def best_attacks(e: Experiments) -> Table:
+def best_attacks(experiments: Experiments) -> MembershipTable:
     cells: Cells = []
     for field, name in MEASURES.items():
         rows: dict[Labels, str] = {(name, attacker): attacker for attacker in ATTACKERS}
-        cells += _by_budget(e, rows, part="best", field=field)
-    return Table(
+        cells += _by_budget(experiments, rows, part="best", field=field)
+    return MembershipTable(
         title="Audit: each attacker's best",
         caption="By budget. Each weaker attacker's best attack is chosen on the training half of "
-        f"each split, among her own and weaker ones; the last always uses the stack. {_splits(e)} "
-        "Unresolved: too few non-members for that rate.",
+        f"each split, among her own and weaker ones; the last always uses the stack. "
+        f"{_splits(experiments)} Unresolved: too few non-members for that rate.",
         keys=["measure", "attacker", "budget"],
         cells=cells,
     )
 
 
-def defences(e: Experiments) -> Table:
-    best = partial(OfAudit, audits=e.audits, part="best", with_spread=False)
+def defences(experiments: Experiments) -> MembershipTable:
+    best = partial(OfAudit, audits=experiments.audits, part="best", with_spread=False)
     columns: dict[str, Callable[..., Measure]] = {
         "shadow attack accuracy": partial(best, name=SHADOW, field="accuracy"),
         "stack accuracy": partial(best, name=KNOWN, field="accuracy"),
         "stack AUC": partial(best, name=KNOWN, field="auc"),
     }
     for field in ("model accuracy", "Brier score", "L1 distortion"):
-        columns[field] = partial(Utility, audit=e.audits[0], field=field)
-    return Table(
+        columns[field] = partial(Utility, audit=experiments.audits[0], field=field)
+    return MembershipTable(
         title="Defences: leak and utility",
         caption="Leak: the best attack with a shadow model, and the stacked attack, averaged over "
-        f"{e.study.repeats} splits. Utility: on the audited non-members, the same in every split.",
+        f"{experiments.study.repeats} splits. Utility: on the audited non-members, the same in "
+        "every split.",
         keys=["defence", "measure"],
         cells=[
             ((defence, column), measure(defence_position=position))
             for column, measure in columns.items()
-            for position, defence in enumerate(e.defences)
+            for position, defence in enumerate(experiments.defences)
         ],
     )
 
 
-TABLES: dict[str, Callable[[Experiments], Table | None]] = {
+TABLES: dict[str, Callable[[Experiments], MembershipTable | None]] = {
     "memguard": memguard_itself,
     "audit": partial(every_attack, field="accuracy"),
     "audit_auc": partial(every_attack, field="auc"),

@@ -204,7 +204,7 @@ class Experiments:
     def audits(self) -> list[Artifact]:
         """One for each repeat, which has its own split of the audited records."""
         study, numbers = self.study, range(self.study.audit.references)
-        first = specs.Audit(
+        first = specs.AuditDefences(
             records=self.records,
             target=Queried(model=self.classifier("target"), noise=self.target_noise),
             shadow=self._attackers_own("own_shadow", "shadowed"),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pipeline_lib.reporting.declared import Labels
 from pipeline_lib.studies.membership.experiments import Experiments
 from pipeline_lib.studies.membership.settings import Membership
-from pipeline_lib.studies.membership.specs import FitAccuracy, Table
+from pipeline_lib.studies.membership.specs import FitAccuracy, MembershipTable
 from pipeline_lib.studies.membership.variants import Multiplier, Noise, Run, Variant
 
 PUBLISHED = Path(__file__).with_name("published.csv")
@@ -158,18 +158,18 @@ TABLES = {
 }
 
 
-def declare(e: Experiments) -> dict[str, Table]:
+def declare(experiments: Experiments) -> dict[str, MembershipTable]:
     """All of them, since a job fits the runs of several tables together."""
-    layouts = {id: table.layout(e.study, table.z) for id, table in TABLES.items()}
+    layouts = {id: table.layout(experiments.study, table.z) for id, table in TABLES.items()}
     repeats: dict[Run, int] = {}
     for layout in layouts.values():
         repeats |= {c.run: max(repeats.get(c.run, 0), layout.repeats) for c in layout.cells}
-    fits = e.fits(repeats)
+    fits = experiments.fits(repeats)
 
     tables = {}
     for id, layout in layouts.items():
-        method = layout.note + NOISE_IN_WORDS[TABLES[id].z].format(e.study.smoothing)
-        tables[id] = Table(
+        method = layout.note + NOISE_IN_WORDS[TABLES[id].z].format(experiments.study.smoothing)
+        tables[id] = MembershipTable(
             title=TABLES[id].title,
             caption=f"{method} Test accuracy, mean ± standard deviation over {layout.repeats} "
             "repeats, of an attacker who knows the training half's membership.",

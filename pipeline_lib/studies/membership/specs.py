@@ -107,7 +107,7 @@ class Queried(Record):
     """MemGuard's noise for it. A model with none answers without any defence."""
 
 
-class Audit(Spec):
+class AuditDefences(Spec):
     step = Step("audit", f"{STEPS}.audit", ".json")
 
     records: Artifact
@@ -169,7 +169,7 @@ class Utility(Record):
 Measure = FitAccuracy | OfRelease | OfAudit | Utility
 
 
-class Table(DeclaredTable[Measure]):
+class MembershipTable(DeclaredTable[Measure]):
     pass
 
 
@@ -187,6 +187,6 @@ class Render(Spec):
 
     heading: Heading
     scale: str
-    tables: dict[str, Table]
+    tables: dict[str, MembershipTable]
     curves: Curves | None
     """With none, there are no figures and no claims."""

@@ -16,32 +16,40 @@ TITLE = "Membership inference against MemGuard"
 TABLE_IDS = list(dict.fromkeys(["memguard", *slides_tables.TABLES, *audit_tables.TABLES]))
 
 
-def _curves(e: Experiments) -> Curves:
-    panels = [("No defence", e.position(memguard(0)))]
-    if largest := e.study.budgets[0]:
-        panels.append((f"MemGuard, budget {largest:g}", e.position(memguard(largest))))
-    return Curves(audits=e.audits, panels=panels, non_members=e.study.members // 2)
+def _curves(experiments: Experiments) -> Curves:
+    panels = [("No defence", experiments.position(memguard(0)))]
+    if largest := experiments.study.budgets[0]:
+        panels.append((f"MemGuard, budget {largest:g}", experiments.position(memguard(largest))))
+    return Curves(
+        audits=experiments.audits, panels=panels, non_members=experiments.study.members // 2
+    )
 
 
 def plan(graph: Graph, study: Membership, compute: Compute, only: str | None) -> Outputs:
-    e = Experiments(graph, study)
-    declared = slides_tables.declare(e) | {id: f(e) for id, f in audit_tables.TABLES.items()}
+    experiments = Experiments(graph, study)
+    declared = slides_tables.declare(experiments) | {
+        id: f(experiments) for id, f in audit_tables.TABLES.items()
+    }
     tables = {id: table for id in ([only] if only else TABLE_IDS) if (table := declared[id])}
     if not tables:
         raise PerturblabError(f"{study.members} members are too few to resolve the rate of {only}.")
     ignored = {"seed", "audit", "reading_budgets", "reading_repeats"}
-    differing = departures(study, same_data=e.source.name == "Location30", ignored=ignored)
+    differing = departures(
+        study, same_data=experiments.source.name == "Location30", ignored=ignored
+    )
     spec = Render(
         heading=heading(TITLE, differing),
-        scale=f"Data: {e.source.name}, {study.members:,} members and as many non-members. "
-        f"{study.repeats} repeats of {study.smoothing.epochs} epochs.",
+        scale=f"Data: {experiments.source.name}, {study.members:,} members and as many "
+        f"non-members. {study.repeats} repeats of {study.smoothing.epochs} epochs.",
         tables=tables,
-        curves=None if only else _curves(e),
+        curves=None if only else _curves(experiments),
     )
     rendered = graph.add(
         spec, label=only or "report", subject=only or "the report", core_seconds=10
     )
-    return Outputs(rendered, e.source, files={} if only else {"memguard.h5": e.release})
+    return Outputs(
+        rendered, experiments.source, files={} if only else {"memguard.h5": experiments.release}
+    )
 
 
 MEMBERSHIP = Study("membership", Membership, table_ids=TABLE_IDS, plan=plan)

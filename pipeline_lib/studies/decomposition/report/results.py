@@ -13,7 +13,7 @@ Estimates = dict[Labels, Estimate]
 
 
 class Results:
-    def __init__(self, declared: dict[str, specs.Table]) -> None:
+    def __init__(self, declared: dict[str, specs.DecompositionTable]) -> None:
         self.declared, self._arrays = declared, cache(load_arrays)
 
     def _of_group(self, rate: specs.Rate, group: specs.Rows) -> Estimate:

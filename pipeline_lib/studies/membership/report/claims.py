@@ -26,8 +26,8 @@ def _judge(claim: str, differences: dict[str, pd.Series], bar: float, below: boo
     return Claim(claim, holds, f"{evidence}. {rule}")
 
 
-def claims(r: Results) -> Iterator[Claim]:
-    repeats = cache(r.repeats)
+def claims(results: Results) -> Iterator[Claim]:
+    repeats = cache(results.repeats)
     budgets = repeats("exp2_deterministic").budget.unique().tolist()
     defended = [budget for budget in budgets if budget != "0"] or budgets
 

@@ -24,7 +24,7 @@ def _count(marks: np.ndarray) -> Row:
 
 
 class Results:
-    def __init__(self, declared: dict[str, specs.Table]) -> None:
+    def __init__(self, declared: dict[str, specs.MembershipTable]) -> None:
         self.declared, self._json, self._arrays = declared, cache(read_json), cache(load_arrays)
 
     def of_defence(self, audit: Artifact, position: int) -> dict[str, Any]:

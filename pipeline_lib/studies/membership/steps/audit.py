@@ -12,7 +12,7 @@ from pipeline_lib.engine.job import Job
 from pipeline_lib.files import write_json
 from pipeline_lib.progress import track
 from pipeline_lib.seeds import derive
-from pipeline_lib.studies.membership.specs import Audit, OutputDefence, Queried
+from pipeline_lib.studies.membership.specs import AuditDefences, OutputDefence, Queried
 from pipeline_lib.studies.membership.steps.loading import StoredRecords, load_noise, training_rows
 
 
@@ -43,7 +43,7 @@ class Answers:
         return Predictions.of(self._scores(defence), self.member, self.labels, kind="probabilities")
 
 
-def run(spec: Audit, job: Job) -> None:
+def run(spec: AuditDefences, job: Job) -> None:
     records, seed = StoredRecords(spec.records), derive(spec.seed, spec.repeat)
     torch.set_flush_denormal(True)
     of_target = Answers(spec.target, records, records.audited)

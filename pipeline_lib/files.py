@@ -1,4 +1,4 @@
-"""Atomic writes and versioned JSON. Light enough for planning to import."""
+"""Atomic writes, versioned JSON and the size limit. Light enough for planning to import."""
 
 import json
 import os
@@ -14,6 +14,8 @@ from typing import Any, BinaryIO
 from pipeline_lib.errors import PerturblabError, damaged
 
 FORMAT_VERSION = 1
+# Data are held in memory.
+MAX_BYTES = 8 * 2**30
 
 
 def temporary_beside(path: Path) -> Path:
@@ -58,6 +60,11 @@ def set_aside(folder: Path, names: Iterable[str], under: Path) -> Path:
 def printable(name: str) -> str:
     """A file's name as text. Bytes that are not UTF-8 are shown as escapes."""
     return os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def check_size(what: object, size: int) -> None:
+    if size > MAX_BYTES:
+        raise PerturblabError(f"{what} takes more than the limit of {MAX_BYTES >> 30} GiB.")
 
 
 def check_version(path: Path, version: Any) -> None:

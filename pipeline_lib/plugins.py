@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,12 +12,25 @@ from typing import Any
 from pipeline_lib.errors import PerturblabError
 
 PACKAGE = Path(__file__).resolve().parent
+_roots: set[Path] = set()
 
 
 def module_file(root: Path, module: str) -> Path | None:
     base = root.joinpath(*module.split("."))
     candidates = (base / "__init__.py", base.parent / f"{base.name}.py")
     return next((path for path in candidates if path.is_file()), None)
+
+
+def _prefer(root: Path) -> None:
+    """Makes imports find the modules in `root`, though another plugin used the same names."""
+    others = _roots - {root}
+    _roots.add(root)
+    sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
+    for name, module in list(sys.modules.items()) if others else ():
+        top, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
+        is_theirs = file and any(file.startswith((f"{o / top}.", f"{o / top}/")) for o in others)
+        if is_theirs and top != PACKAGE.name and (module_file(root, top) or (root / top).is_dir()):
+            del sys.modules[name]
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,10 @@ class Plugin:
         root, installed = Path(), False
         if module.endswith(".py"):
             path = Path(module).expanduser()
-            root, module = path.parent, path.stem
+            root, module = path.parent.resolve(), path.stem
+            if path.is_file() and re.search(rb"(?m)^\s*from\s*\.", path.read_bytes()):
+                while (root / "__init__.py").exists():  # Its relative imports need its package.
+                    root, module = root.parent, f"{root.name}.{module}"
         elif module.startswith("pipeline_lib.") or not module_file(root, module):
             top = module.partition(".")[0]
             spec = importlib.util.find_spec(top) if top else None
@@ -61,7 +78,7 @@ class Plugin:
 
     def load(self) -> Callable[..., Any]:
         if not self.installed:
-            sys.path.insert(0, str(self.root))
+            _prefer(self.root)
         module = importlib.import_module(self.module)
         if not (module.__file__ and self.path.samefile(module.__file__)):
             raise PerturblabError(f"{self.path} has the name of another module. Rename it.")

@@ -43,6 +43,7 @@ def test_a_name_stays_as_it_was_typed(read, name):
         ("{training: {flip: no}}", "training.flip", False),
         ("{train_images: 10_000}", "train_images", 10000),
         ("{train_images: null}", "train_images", None),
+        ("{tables: []}", "tables", None),
         ("{tables: table1}", "tables", ["table1"]),
         ("{attack: {options: }}", "attack.options", {}),
     ],

@@ -155,10 +155,14 @@ def test_links_that_lead_nowhere_or_in_circles(folder, packed):
         return Path(shutil.make_archive(folder.parent / "a", "tar", folder)) if packed else folder
 
     clean = read_images(folder, TEST)
-    (folder / "test" / "latest").symlink_to("gone")
+    (folder / "test" / "latest.txt").symlink_to("gone")
     (folder / "test" / "élan" / "up").symlink_to("..")
     (folder / "test" / "élan" / "self").symlink_to("self")
     assert same(read_images(source(), TEST), clean)
+    (folder / "test" / "eel").symlink_to("gone")
+    with pytest.raises(PerturblabError, match="test/eel could be a class"):
+        read_images(source(), TEST)
+    (folder / "test" / "eel").unlink()
     (folder / "test" / "big cat" / "00.png").symlink_to("gone.png")
     with pytest.raises(PerturblabError, match=r"big cat/00\.png"):
         content(source())
@@ -266,9 +270,13 @@ def test_a_cut_archive_and_an_oversized_one_are_refused(folder, monkeypatch):
     archive.write_bytes(archive.read_bytes()[:-200])
     with pytest.raises(PerturblabError, match="not a whole"):
         read_images(archive, TEST)
-    monkeypatch.setattr("pipeline_lib.data.archives.MAX_BYTES", 100)
-    with pytest.raises(PerturblabError, match="limit"):
+    monkeypatch.setattr("pipeline_lib.data.folders.MAX_BYTES", 100)
+    with pytest.raises(PerturblabError, match=r"10 images of shape .* limit"):
         read_images(folder, TEST)
+    monkeypatch.setattr("pipeline_lib.files.MAX_BYTES", 100)
+    for kind in ("tar", "zip"):
+        with pytest.raises(PerturblabError, match=f"b.{kind} takes more than the limit"):
+            read_images(Path(shutil.make_archive(folder.parent / "b", kind, folder)), TEST)
 
 
 class Python2Pickler(pickle._Pickler):

@@ -212,6 +212,13 @@ def test_a_plugin_follows_an_attack_that_the_api_loads_by_name(fresh, package):
             "'Doc.'\nfrom .sibling import WIDTH  # !\nraise Stop(WIDTH, f'{x}')",
             False,
         ),
+        (
+            "lib/deep/sibling.py",
+            "print('hello', x)\nWIDTH = 8\nlogging.getLogger().info('a')",
+            False,
+        ),
+        ("lib/deep/sibling.py", "print(settings.pop('a'))\nWIDTH = 8", True),
+        ("lib/deep/sibling.py", "print('a', file=output)\nWIDTH = 8", True),
         ("lib/unused.py", "x = 1", False),
     ],
 )

@@ -31,6 +31,7 @@ def build(num_classes, in_channels, native):
     np.load(f"../elsewhere/{name}.npy")
     load_file(f"{name}.safetensors")
     h5py.File(f"{name}.h5").close()
+    h5py.File(f"{name}.links").close()
     torch.from_file(native, size=1, dtype=torch.uint8)
     torch.from_file("literal.bin", size=1, dtype=torch.uint8)
     try:
@@ -48,7 +49,7 @@ TEXTS = {
     "option.bin": "{}",
     "literal.bin": "{}",
 }
-ARRAYS = ["../elsewhere/size.npy", "size.safetensors", "size.h5"]
+ARRAYS = ["../elsewhere/size.npy", "size.safetensors", "size.h5", "far.h5"]
 
 
 def store(project, name, value):
@@ -77,6 +78,8 @@ def built(tmp_path):
     project.write({"nets/mine.py": BUILDER})
     for name in [*TEXTS, *ARRAYS]:
         store(project, name, 1)
+    with h5py.File(project.folder / "size.links", "w") as file:
+        file["group/a"] = h5py.ExternalLink("far.h5", "a")
     assert project.build()["train"] == 3
     return project
 

@@ -35,9 +35,20 @@ def test_checkpoints_that_a_kept_config_names_stay(finished):
     (finished.folder / "models").symlink_to(finished.cache / "train")
     network = {"name": "resnet18", "options": NETWORK["options"], "checkpoints": ["models/*"]}
     finished.configure(decomposition={"architectures": [network]})
+    finished.build("import_checkpoint")
     assert finished.command(*PRUNE).returncode == 0
     assert finished.artifacts("train") == weights
     assert not finished.artifacts("attack")
+
+
+def test_pruning_stops_before_it_empties_a_study(finished):
+    before, study = finished.artifacts(), {"training": {"epochs": 4}}
+    finished.configure(decomposition=study)
+    assert "No result of the decomposition study would be left" in finished.command(*PRUNE).stderr
+    assert finished.artifacts() == before
+    finished.configure(studies=["membership"], decomposition=study)
+    assert finished.command(*PRUNE).returncode == 0
+    assert not finished.artifacts("train")
 
 
 def test_pruning_stops_when_a_kept_config_matches_nothing(finished):

@@ -26,6 +26,7 @@ def test_a_study_that_is_not_asked_for_is_not_planned(fresh):
     fresh.configure(studies=["membership"], decomposition={"data": "nowhere"})
     assert "train" not in (jobs := fresh.run("-n"))
     assert jobs["render_membership"] == 1
+    assert fresh.run("results/tiny/report.html", "-n") == jobs
     assert "'nowhere' does not exist" in fresh.fail("decomposition", "-n")
     fresh.configure(studies=["membership"], membership={"data": "nowhere"})
     assert fresh.run("decomposition", "-n")["train"] == 3

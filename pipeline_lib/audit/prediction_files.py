@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pipeline_lib.audit.predictions import Kind, Predictions, References
-from pipeline_lib.data.archives import check_size
 from pipeline_lib.data.arrays import SUFFIXES, pick, read_arrays, whole_labels
 from pipeline_lib.data.delimited import filled, matrix, read_table, tidy
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import check_size
 
 YES = ("1", "true", "t", "yes", "y", "member", "in", "train")
 NO = ("0", "false", "f", "no", "n", "non-member", "nonmember", "non_member", "out", "test")

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import check_size
 
-MAX_BYTES = 8 * 2**30
 # What operating systems and file servers leave beside people's files.
 CLUTTER = (".", "__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
 Parts = tuple[str, ...]
@@ -24,14 +24,10 @@ class Files:
     names: dict[Parts, list[str]]
     """By folder, the names of its files, sorted and without clutter."""
     read: Callable[[Parts], bytes]
+    is_broken_link: Callable[[Parts], bool]
 
     def paths(self) -> list[Parts]:
         return [(*folder, name) for folder, names in self.names.items() for name in names]
-
-
-def check_size(what: object, size: int) -> None:
-    if size > MAX_BYTES:
-        raise PerturblabError(f"{what} takes more than the limit of {MAX_BYTES >> 30} GiB.")
 
 
 def _walk(folder: Path, parts: Parts, above: set[Path]) -> Iterator[tuple[Parts, list[str]]]:
@@ -88,11 +84,15 @@ def _in_memory(path: Path) -> Files:
             raise PerturblabError(f"{'/'.join(parts)} in {path} is a link to no file.")
         return content
 
-    return Files(dict(names), read)
+    return Files(dict(names), read, is_broken_link=lambda parts: contents[parts] is None)
 
 
 def open_files(path: Path) -> Files:
     """An archive is read into memory at once, and a folder's files only when asked for."""
     if not path.is_dir():
         return _in_memory(path)
-    return Files(dict(_walk(path, (), set())), lambda parts: path.joinpath(*parts).read_bytes())
+    return Files(
+        names=dict(_walk(path, (), set())),
+        read=lambda parts: path.joinpath(*parts).read_bytes(),
+        is_broken_link=lambda parts: not path.joinpath(*parts).exists(),
+    )

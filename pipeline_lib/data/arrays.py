@@ -7,9 +7,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from pipeline_lib.data.archives import check_size
-from pipeline_lib.data.content import HDF5_SUFFIXES
+from pipeline_lib.engine.linked import HDF5_SUFFIXES
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import check_size
 
 SUFFIXES = (".npz", *HDF5_SUFFIXES)
 Arrays = dict[str, np.ndarray]

@@ -5,13 +5,13 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from pipeline_lib.data.archives import MAX_BYTES, Files, Parts
+from pipeline_lib.data.archives import Files, Parts
 from pipeline_lib.data.layout import UNSPLIT, ImageFolder, composed, image_folders, shown
 from pipeline_lib.data.sampling import Images, balanced
 from pipeline_lib.data.specs import Reading, Sample
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.files import printable
-from pipeline_lib.progress import track
+from pipeline_lib.files import MAX_BYTES, printable
+from pipeline_lib.progress import log, track
 
 
 def _decode(files: Files, path: Parts, reading: Reading) -> np.ndarray:
@@ -69,6 +69,7 @@ def read_folders(files: Files, sample: Sample, reading: Reading) -> Images:
     paths = sorted(label_of, key=lambda path: [composed(part) for part in path])
     labels = np.array([label_of[path] for path in paths], np.int64)
     index = balanced(sample, labels, presplit=folders[0].split != UNSPLIT)
+    log.info("The first %s image is %s.", sample.split, shown(paths[index[0]]))
 
     first = (*folders[0].parts, folders[0].names[0])  # One image fixes the size for every split.
     shape = _decode(files, first, reading).shape

@@ -100,6 +100,11 @@ def _check_they_are_classes(inner: Collection[Parts]) -> None:
             "classes, list them as `classes`."
         )
     shared = set.intersection(*below.values()) - {""} if len(below) > 1 else set()
+    if len(shared) > 1 and all(map(_names_a_split, shared)):
+        raise PerturblabError(
+            f"The splits {min(shared)!r} and {max(shared)!r} lie inside the class folders. Arrange "
+            "them as <split>/<class>/<image>, or list the `classes` to ignore these splits."
+        )
     if len(shared) > 1:
         raise PerturblabError(
             f"The folders {', '.join(list(below)[:4])} each hold {min(shared)!r} and "
@@ -120,6 +125,11 @@ def _is_a_picture(files: Files, path: Parts) -> bool:
 
 def _check_no_class_is_lost(files: Files, root: Parts, found: Collection[str]) -> None:
     """A class that went unseen would shift the labels of those after it."""
+    for name in files.names.get(root, ()):
+        if "." not in name and files.is_broken_link((*root, name)):
+            raise PerturblabError(
+                f"{shown((*root, name))} could be a class, but is a link that cannot be followed."
+            )
     for folder, names in files.names.items():
         unused = folder and folder[:-1] == root and folder[-1] not in found
         if unused and _is_a_picture(files, path := (*folder, names[0])):

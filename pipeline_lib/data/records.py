@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline_lib.data.archives import check_size, open_files
+from pipeline_lib.data.archives import open_files
 from pipeline_lib.data.arrays import SUFFIXES, pick, read_arrays
 from pipeline_lib.data.delimited import filled, matrix, read_table, tidy
 from pipeline_lib.data.digits import load_digits
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import check_size
 
 ARCHIVES = (".tgz", ".tar", ".zip", ".gz", ".xz", ".bz2")
 MAX_CLASSES = 1000

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from pipeline_lib.engine.artifact import CACHE, LOCKS, SIDE_FILES, Artifact, resume_files, side_file
-from pipeline_lib.engine.graph import Graph
+from pipeline_lib.engine.graph import Graph, Task
 from pipeline_lib.engine.receipts import files_of
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json
@@ -60,10 +60,9 @@ def _own_files(artifact: Artifact) -> list[Path]:
     return [file for file in files if ".." not in file.parts]
 
 
-def matches_nothing(graph: Graph) -> bool:
-    """Whether the cache holds none of the graph's results. Unrelated configs can share data."""
-    results = (task.output for task in graph.tasks.values() if not task.spec.step.is_data)
-    return not any(artifact.path.exists() for artifact in results)
+def holds_none_of(tasks: Iterable[Task]) -> bool:
+    """Whether the cache lacks all their results. Unrelated configs can share their data."""
+    return not any(task.output.path.exists() for task in tasks if not task.spec.step.is_data)
 
 
 def unneeded(graphs: list[Graph]) -> list[Path]:

@@ -14,10 +14,8 @@ from pathlib import Path
 
 from pipeline_lib.errors import PerturblabError
 
-LOGGING_CALL = re.compile(
-    r"(.*\.)?_?(log|logger|logging|warnings)\.(debug|info|warn|warning|error|exception|critical)",
-    re.IGNORECASE,
-)
+LOGGER = re.compile(r"(.*\.)?_?(log|logger|logging|warnings|get_?logger)", re.IGNORECASE)
+LOGGING_METHODS = ("debug", "info", "warn", "warning", "error", "exception", "critical")
 # This package passes the words of a message along under these keywords, and nothing else.
 MESSAGE_KEYWORDS = ("advice", "doing")
 
@@ -30,16 +28,25 @@ def dotted_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _is_bare_constant(node: object) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
 def _shows_a_message(call: ast.Call) -> bool:
-    name = dotted_name(call.func) or ""
-    if name == "print":
+    if dotted_name(call.func) == "print":
         files = [dotted_name(word.value) for word in call.keywords if word.arg == "file"]
         return files in ([], ["sys.stderr"], ["sys.stdout"])
-    return bool(LOGGING_CALL.fullmatch(name))
+    if not isinstance(call.func, ast.Attribute) or call.func.attr not in LOGGING_METHODS:
+        return False
+    owner = call.func.value
+    return bool(LOGGER.fullmatch(dotted_name(getattr(owner, "func", owner)) or ""))
+
+
+def _computes_nothing(node: object) -> bool:
+    """A docstring, or a message whose arguments can have no effect of their own."""
+    if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Constant | ast.Call):
+        return False
+    if isinstance(node.value, ast.Constant):
+        return True
+    parts = (part for given in (*node.value.args, *node.value.keywords) for part in ast.walk(given))
+    effects = ast.Call | ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
+    return _shows_a_message(node.value) and not any(isinstance(part, effects) for part in parts)
 
 
 class Statement:
@@ -53,7 +60,7 @@ class Statement:
 
     def _form(self, node: object, in_message: bool) -> object:
         if isinstance(node, list):
-            return [self._form(item, in_message) for item in node if not _is_bare_constant(item)]
+            return [self._form(item, in_message) for item in node if not _computes_nothing(item)]
         if not isinstance(node, ast.AST):
             return node
         if name := dotted_name(node):
@@ -133,7 +140,7 @@ class Module:
         self.body = [
             node
             for node in self.tree.body
-            if not (_is_bare_constant(node) or _never_runs_on_import(node))
+            if not (_computes_nothing(node) or _never_runs_on_import(node))
         ]
         for node in self.body:
             for defined in (names := _defined_names(node)):

@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 from pipeline_lib.engine.code import Reach, file_version
 from pipeline_lib.engine.hashes import Hashes
+from pipeline_lib.engine.linked import linked_hash
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.plugins import PACKAGE, Plugin
 
@@ -28,12 +29,18 @@ WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 Opened = dict[str, str | None]
 
 
+def _exists(name: str | Path) -> bool:
+    return os.path.isfile(name)  # noqa: PTH113  It never raises, whatever the name.
+
+
 def fingerprint(path: Path, hashes: Hashes) -> str | None:
-    if not os.path.isfile(path):  # noqa: PTH113  It never raises, whatever the name.
+    if not _exists(path):
         return None
     if path.suffix == ".py" and "." not in path.stem:
         with suppress(PerturblabError):  # Something that is not valid Python was read as data.
             return file_version(path)
+    with suppress(PerturblabError, OSError):
+        return linked_hash(path, hashes)
     return hashes.of_file(path) if os.access(path, os.R_OK) else None
 
 
@@ -146,7 +153,3 @@ class Watch:
                 yield
             finally:
                 self._listening = False
-
-
-def _exists(name: str) -> bool:
-    return os.path.isfile(name)  # noqa: PTH113

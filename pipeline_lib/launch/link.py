@@ -14,6 +14,7 @@ from pipeline_lib.engine.receipts import SUMMARY
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json
 from pipeline_lib.launch.invocation import Invocation, hold_folder, plain_errors
+from pipeline_lib.launch.targets import is_result_file
 
 PerJob = Callable[[Any], Any]
 
@@ -38,8 +39,8 @@ class Link:
     It therefore plans nothing, and knows only its own order in the cache.
     """
 
-    def __init__(self, workflow: Any, rules_for_tables: str) -> None:
-        self._workflow, self._rules_for_tables = workflow, rules_for_tables
+    def __init__(self, workflow: Any, rules_for_files: str) -> None:
+        self._workflow, self._rules_for_files = workflow, rules_for_files
         self._invocation: Invocation | None = None
         self._tasks: dict[str, Task] = {}
         if not workflow.remote_exec:
@@ -57,7 +58,7 @@ class Link:
         if invocation.gpus and "gpu" not in self._workflow.global_resources:
             places = len(invocation.gpus) * invocation.plan.config.compute.jobs_per_gpu
             self._workflow.register_resource("gpu", places)
-        self._workflow.include(self._rules_for_tables)
+        self._workflow.include(self._rules_for_files)
 
     def data_threads(self, wildcards: Any) -> int:
         """Locally a data job has the machine to itself, so bad data stop a run before training."""
@@ -118,9 +119,11 @@ class Link:
         return lambda _: str(self._invocation.publications[target].path) if self._invocation else ""
 
     @property
-    def table_targets(self) -> list[str]:
-        targets = self._invocation.targets if self._invocation else {}
-        return [target for target, requests in targets.items() if requests[0].table]
+    def file_targets(self) -> list[str]:
+        """The targets that name a table or the report."""
+        if not (invocation := self._invocation):
+            return []
+        return [t for t in invocation.targets if is_result_file(t, invocation.plan.config)]
 
     def start(self) -> str:
         return self._invocation.start() if self._invocation else ""

@@ -51,6 +51,11 @@ def requests_of(target: str, config: Config) -> list[Request]:
     return [Request(study) for study in config.studies]
 
 
+def is_result_file(target: str, config: Config) -> bool:
+    is_report = os.path.relpath(target) == f"results/{config.name}/report.html"
+    return is_report or bool(_table_request(target, config))
+
+
 def _settings_hash(config: Config, study: str) -> str:
     return digest([config.section(study).model_dump(mode="json"), config.compute.precision])
 

@@ -125,6 +125,8 @@ def publish(publication: Publication) -> list[str]:
     )
     folder.hashes.save()
     lines = [f"Earlier files that the cache cannot restore were moved to {place}"] if place else []
+    for study in parts.keys() - publication.studies.keys():
+        lines.append(f"The {study} study was not asked for, and stays as an earlier run made it.")
     if any(asked.tables_only for asked in publication.studies.values()):
         return [*lines, *(f"Wrote {folder.path / name}" for name in new)]
     return [*lines, f"Open {folder.path / REPORT}"]

@@ -5,7 +5,7 @@ import sys
 
 from pipeline_lib.launch.link import Link
 
-link = Link(workflow, rules_for_tables=f"{workflow.basedir}/rules/tables.smk")
+link = Link(workflow, rules_for_files=f"{workflow.basedir}/rules/result_files.smk")
 made_by, subject = link.made_by, link.subject
 
 # -P keeps a file of the user's, such as random.py, from standing in for a library.

@@ -84,6 +84,11 @@ class Decomposition(Section):
     def _square(cls, size: Any) -> Any:
         return (size, size) if isinstance(size, str | int) else size
 
+    @field_validator("tables", "classes", mode="before")
+    @classmethod
+    def _empty_list(cls, given: Any) -> Any:
+        return None if given == [] else given
+
     def check_epsilon(self, epsilon: float) -> None:
         if self.attack.norm == "linf" and epsilon >= self.pixel_range[1] - self.pixel_range[0]:
             raise PerturblabError(

@@ -3,21 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from pipeline_lib.attacks.planning import Grid
-from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
-from pipeline_lib.errors import PerturblabError
-from pipeline_lib.reporting.declared import Labels
-from pipeline_lib.studies.decomposition import specs
-from pipeline_lib.studies.decomposition.experiments import (
-    Evaluation,
-    Experiments,
-    NoisePair,
-    Perturbations,
-)
-from pipeline_lib.studies.decomposition.roles import Group, Needs, Pool
-from pipeline_lib.studies.decomposition.specs import Component, DecompositionTable, Measure
+from pipeline_lib.studies.decomposition.experiments import Experiments
+from pipeline_lib.studies.decomposition.roles import Needs
+from pipeline_lib.studies.decomposition.specs import DecompositionTable
 from pipeline_lib.studies.decomposition.tables import contest, equation_1, equation_2
 
 

@@ -8,7 +8,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from pipeline_lib.engine import runner
+from pipeline_lib.engine import worker
 from pipeline_lib.launch.targets import ALL, requests_of
 from pipeline_lib.reporting.publish import publish
 
@@ -18,7 +18,7 @@ plan_here = runpy.run_path(str(Path(__file__).with_name("show_plan.py")))["plan_
 def run_in_a_fork(task, after=lambda task: None):
     if not (child := os.fork()):
         try:
-            runner.run(task.output)
+            worker.run(task.output)
             after(task)
         except BaseException:
             traceback.print_exc()

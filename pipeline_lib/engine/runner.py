@@ -1,110 +1,48 @@
-"""Runs one job from its order in the cache: `python -m pipeline_lib.engine.runner OUTPUT`."""
+"""What a rule runs: `python -m pipeline_lib.engine.runner OUTPUT`.
 
-import argparse
-import gc
-import logging
+It hands the job to the run's fork server if there is one, and otherwise does it itself. So that
+handing over is quick, it imports next to nothing.
+"""
+
+import json
+import os
+import socket
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import nullcontext
-from pathlib import Path
-from typing import Any, get_type_hints
 
-from filelock import FileLock
-
-from pipeline_lib.engine.artifact import LOCKS, Artifact, find, resume_files, side_file
-from pipeline_lib.engine.code import code_version
-from pipeline_lib.engine.hashes import Hashes
-from pipeline_lib.engine.job import Job, Order, check_unchanged
-from pipeline_lib.engine.receipts import checksum, read_receipt, write_receipt
-from pipeline_lib.engine.watch import Watch
-from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware import gpus
-from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
-from pipeline_lib.plugins import Plugin
-from pipeline_lib.progress import log
+SERVER_VARIABLE = "PERTURBLAB_FORK_SERVER"
+ACCEPTED = b"+"
 
 
-def _log_to_terminal_and_file(output: Artifact) -> None:
-    path = side_file("logs", output.stem)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    terminal = logging.StreamHandler()
-    terminal.setLevel(logging.INFO)
-    terminal.setFormatter(logging.Formatter(f"[{output.step} {output.label}] %(message)s"))
-    file = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logging.basicConfig(handlers=[terminal, file])
-    logging.captureWarnings(True)
-    logging.raiseExceptions = False  # A full disk is reported by the write that matters.
-    log.setLevel(logging.DEBUG)
+def _in_a_fork(address: str) -> int | None:
+    """The job's exit code, or None if the server did not take it."""
+    request = json.dumps({"arguments": sys.argv[1:], "environment": dict(os.environ)})
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(address)
+            socket.send_fds(connection, [b"\0"], [sys.stdout.fileno(), sys.stderr.fileno()])
+            connection.sendall(request.encode() + b"\n")
+            if connection.recv(1) != ACCEPTED:
+                return None
+        except OSError:
+            return None
+        if code := connection.recv(1):
+            return code[0]
+    print("Error: The job's process was killed, perhaps for lack of memory.", file=sys.stderr)
+    return 1
 
 
-def _checksum(artifact: Artifact, hashes: Hashes) -> str:
-    receipt = read_receipt(artifact)
-    return receipt.checksum if receipt else checksum(artifact, hashes)
+def main() -> int:
+    # Libraries fix their number of threads when they are imported, and the server's have one.
+    address, threads = os.environ.get(SERVER_VARIABLE), os.environ.get("OMP_NUM_THREADS")
+    if address and threads == "1" and (code := _in_a_fork(address)) is not None:
+        return code
+    from pipeline_lib.engine import worker
 
-
-def _is_made(output: Artifact, inputs: dict[str, str], hashes: Hashes) -> bool:
-    receipt = read_receipt(output)
-    if not receipt or receipt.inputs != inputs or not output.path.is_file():
-        return False
-    return receipt.checksum == checksum(output, hashes)
-
-
-def _option_texts(settings: dict[str, Any]) -> Iterator[str]:
-    """The texts among the options of the user's functions, any of which could name a file."""
-    for name, value in settings.items():
-        if name == "options":
-            yield from find(str, value)
-        elif isinstance(value, dict):
-            yield from _option_texts(value)
-
-
-def run(output: Artifact) -> None:
-    order, hashes, start = Order.read(output.stem), Hashes(), time.monotonic()
-    inputs = {source.stem: _checksum(source, hashes) for source in order.inputs}
-    # A job can outlive a killed Snakemake. Its successor waits for it and takes its result.
-    with FileLock(side_file("locks", output.stem)):
-        if _is_made(output, inputs, hashes):
-            return
-        log.debug("Started on %s", order.subject)
-        gc.disable()  # Importing torch makes a million objects, none of them garbage.
-        for code in (order.step, *order.plugins):
-            check_unchanged(code.reference, code.version, code_version(code.reference))
-        step = Plugin.find(order.step.reference).load()
-        gc.freeze()
-        gc.enable()
-        spec = get_type_hints(step)["spec"].model_validate(order.spec)
-        watch = Watch([Plugin.find(code.reference) for code in order.plugins], hashes)
-        with watch.listening(options=list(_option_texts(order.spec))):
-            step(spec, Job(output.path, inputs, watch))
-        write_receipt(output, inputs=inputs, opened=watch.opened, seconds=time.monotonic() - start)
-        for unfinished in resume_files(output.stem):
-            unfinished.unlink()
-        log.debug("Wrote %s", output.path)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--jobs-per-gpu", type=int, help="take a place on a local GPU first")
-    arguments = parser.parse_args()
-    output = Artifact(path=arguments.output)
-    keep_freed_memory(JOB_BYTES)
-    try:
-        _log_to_terminal_and_file(output)
-        devices = gpus.visible() if arguments.jobs_per_gpu else []
-        with gpus.slot(devices, arguments.jobs_per_gpu, LOCKS) if devices else nullcontext():
-            run(output)
-    except (PerturblabError, OSError) as error:
-        log.error("Error: %s", error)
-        sys.exit(1)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    except Exception:
-        log.exception("The job failed.")
-        sys.exit(1)
+    return worker.main(sys.argv[1:])
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

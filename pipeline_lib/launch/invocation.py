@@ -4,12 +4,13 @@ import atexit
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pipeline_lib.config import validate
 from pipeline_lib.config.reading import read_layers
+from pipeline_lib.engine import fork_server
 from pipeline_lib.engine.artifact import Artifact, side_file
 from pipeline_lib.engine.housekeeping import lock_folder
 from pipeline_lib.engine.staleness import find_work
@@ -18,6 +19,9 @@ from pipeline_lib.hardware import gpus
 from pipeline_lib.launch.estimate import estimate
 from pipeline_lib.launch.targets import ALL, Plan, requests_of
 from pipeline_lib.studies.registry import STUDIES
+
+# Fewer jobs start sooner each on its own than by waiting for the server's imports.
+FEWEST_FORKED_JOBS = 5
 
 
 @contextmanager
@@ -102,6 +106,10 @@ class Invocation:
                     graph.write_order(task)
             for publication in self.publications.values():
                 publication.write()
+
+        if self.is_local and not self.gpus and len(pending) >= FEWEST_FORKED_JOBS:
+            with suppress(OSError):  # It only saves time.
+                self._server = fork_server.start()
 
         lines = [f"{each.path} is damaged, and will be made again." for each in self.work.damaged]
         lines.append(estimate(pending, self.cores, with_gpus=bool(self.gpus) or not self.is_local))

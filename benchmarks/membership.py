@@ -13,7 +13,8 @@ from benchmarks.harness import measure, report
 from pipeline_lib.audit.discriminator import fit_discriminator, ranked
 from pipeline_lib.audit.likelihood import lira_online
 from pipeline_lib.audit.memguard import find_noise
-from pipeline_lib.audit.predictions import Predictions, References
+from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.references import References
 from pipeline_lib.data.records import read_records
 from pipeline_lib.models.descent import descend
 from pipeline_lib.models.perceptron import Perceptron
@@ -76,10 +77,11 @@ def fits(batched, path, runs):
 def lira(ours, records):
     random, labels = np.random.default_rng(0), np.arange(records) % 10
     target = Predictions.of(random.normal(size=(records, 10)), labels % 2, labels)
-    others = References(random.normal(size=(64, records)), random.random((64, records)) < 0.5)
+    inside = random.random((64, records)) < 0.5
+    others = References(random.normal(size=(64, records)), inside, ~inside)
     if ours:
         return lambda: lira_online(target.log_odds, others)
-    return sacroml_lira("online-carlini", target.probabilities.astype(float), labels, others)
+    return sacroml_lira("online-carlini", np.exp(target.outputs.log_probabilities), labels, others)
 
 
 def run(data):

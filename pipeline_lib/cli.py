@@ -1,15 +1,16 @@
 """The `perturblab` command. Each subcommand imports what it needs, to start quickly."""
 
+import math
 import os
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from pipeline_lib.audit.catalogue import Kind
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.files import printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _PACKAGE = Path(__file__).parent
@@ -69,52 +70,69 @@ def run(
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments])
 
 
+def _about_columns(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Where the columns leave it open")
+
+
 @app.command()
 def audit(
-    file: Annotated[Path, typer.Argument(help="Saved predictions: CSV or .npz.")],
+    file: Annotated[Path, typer.Argument(help="Saved predictions: CSV, Parquet, .xlsx or .npz.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    others: Annotated[
+        Path | None, typer.Option(help="The non-members, if FILE holds only members.")
+    ] = None,
     shadow: Annotated[Path | None, typer.Option(help="A shadow model's predictions.")] = None,
     reference: Annotated[
         list[Path] | None, typer.Option(help="Reference models' predictions. Repeat it.")
     ] = None,
-    scores: Annotated[
-        str, typer.Option(help="The score columns' prefix, or their names with commas between.")
-    ] = "p",
-    kind: Annotated[
-        Literal["auto", "probabilities", "logits"], typer.Option(help="What the scores are.")
-    ] = "auto",
-    first_label: Annotated[
-        int | None, typer.Option(help="The label that the first score stands for.")
+    group: Annotated[
+        str | None, typer.Option(help="The column that says whose each row is, or none.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="A column of subgroups to test. Repeat it.")
     ] = None,
     fail_above: Annotated[
         float | None,
-        typer.Option(min=0.5, max=1, help="Exit with 3 if a leak is found with a higher AUC."),
+        typer.Option(min=0.5, max=1, help="Exit with 3 if a leak passes this AUC's ROC curve."),
     ] = None,
+    epsilon: Annotated[
+        float | None, typer.Option(min=0, help="Exit with 3 if this claimed epsilon is refuted.")
+    ] = None,
+    delta: Annotated[float, typer.Option(min=0, max=1, help="The claim's delta.")] = 1e-5,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the halves and the attacks.")] = 0,
+    scores: Annotated[
+        str | None, _about_columns("The score column, a prefix, or names with commas between.")
+    ] = None,
+    kind: Annotated[Kind, _about_columns("What the scores are.")] = "auto",
+    member: Annotated[str | None, _about_columns("The column of membership.")] = None,
+    label: Annotated[str | None, _about_columns("The column of true labels, or none.")] = None,
+    classes: Annotated[
+        str | None, _about_columns("The scores' classes in order, with commas between.")
+    ] = None,
+    first_label: Annotated[
+        int | None, _about_columns("The number that the first score stands for.")
+    ] = None,
 ) -> None:
     """Audit saved predictions for membership leaks."""
-    from pipeline_lib.audit.output_folder import check_folder, write_folder
-    from pipeline_lib.audit.prediction_files import Layout, read_predictions, read_references
+    from pipeline_lib.audit import command
+    from pipeline_lib.audit.reading.layout import Layout
+    from pipeline_lib.audit.wording import Gate
 
-    layout, references = Layout(scores, kind, first_label), reference or []
-    check_folder(out, inputs=[path for path in (file, shadow, *references) if path])
-    target = read_predictions(file, layout)
-    target.predictions.require_both_kinds(f"The records of {file}")
-    of_shadow = read_predictions(shadow, layout).predictions if shadow else None
-    of_references = read_references(references, target, layout)
-
-    from pipeline_lib.audit import verdict
-    from pipeline_lib.audit.report import render_audit
-
-    out.mkdir(parents=True, exist_ok=True)
-    result = verdict.audit(target.predictions, of_shadow, of_references, seed=seed)
-    summary = {"leaks": result.leaks, "leak": result.leak, "skipped": result.skipped}
-    place = write_folder(out, render_audit(result, target.keys, printable(file.name)), summary)
-    print(result.verdict)
-    if place:
-        print(f"The earlier audit was moved to {place}")
-    print(f"Open {out / 'report.html'}")
-    if fail_above is not None and result.leak > fail_above:
+    if any(limit is not None and math.isnan(limit) for limit in (fail_above, epsilon)):
+        raise PerturblabError("--fail-above and --epsilon must be numbers.")
+    layout = Layout(
+        scores=scores,
+        kind=kind,
+        member=member,
+        label=label,
+        classes=classes.split(",") if classes else None,
+        first_label=first_label,
+        group=group,
+        by=by or (),
+    )
+    inputs = command.Inputs(file, others=others, shadow=shadow, references=reference or [])
+    gate = Gate(auc=fail_above, epsilon=epsilon)
+    if not command.run(inputs, out, layout=layout, gate=gate, delta=delta, seed=seed):
         raise typer.Exit(LEAK_EXIT_CODE)
 
 

@@ -20,7 +20,7 @@ def sacroml_lira(mode, probabilities, labels, references):
     attack.mode, attack.fix_variance, attack.report_individual = mode, False, False
     outside, inside = (
         {n: list(references.log_odds[side[:, n], n]) for n in range(len(labels))}
-        for side in (~references.member, references.member)
+        for side in (references.outside, references.inside)
     )
     return lambda: [
         row[1] for row in attack._compute_scores(labels, probabilities, outside, inside)[0]

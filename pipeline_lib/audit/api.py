@@ -1,24 +1,25 @@
 """The audit and MemGuard, on arrays."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from pipeline_lib.audit import verdict
+from pipeline_lib.audit.catalogue import Kind
 from pipeline_lib.audit.discriminator import fit_discriminator
 from pipeline_lib.audit.memguard import guard
-from pipeline_lib.audit.predictions import (
-    Kind,
-    Predictions,
-    References,
-    log,
-    to_probabilities,
-)
+from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.references import References
+from pipeline_lib.audit.scales import as_scores, to_log_probabilities
 from pipeline_lib.audit.settings import DefenceClassifier
 from pipeline_lib.errors import PerturblabError
+
+# MemGuard moves logits, so a probability of zero needs a finite one.
+LOWEST_LOGIT = float(np.log(1e-30))
 
 
 def audit(
@@ -26,11 +27,27 @@ def audit(
     shadow: Predictions | None = None,
     references: Iterable[Predictions] = (),
     seed: int = 0,
+    *,
+    groups: Any = None,
+    by: Any = None,
+    delta: float = verdict.DELTA,
 ) -> verdict.Audit:
-    """Runs every attack that the inputs allow. References score the target's records, in order."""
+    """Runs every attack that the inputs allow. References score the target's records, in order.
+
+    `groups` gives each record's person. `by` is a column of subgroups, or a frame of several.
+    """
+    if by is not None and not isinstance(by, Mapping | pd.DataFrame):
+        by = {getattr(by, "name", None) or "subgroup": by}
     models = list(references)
-    with torch.enable_grad():
-        return verdict.audit(target, shadow, References.of(models) if models else None, seed)
+    return verdict.audit(
+        target,
+        shadow,
+        References.of(models, target) if models else None,
+        groups=groups,
+        by={} if by is None else {str(name): values for name, values in by.items()},
+        delta=delta,
+        seed=seed,
+    )
 
 
 class MemGuard:
@@ -48,18 +65,20 @@ class MemGuard:
         seed: int | None = None,
     ) -> None:
         self.kind, self.seed = kind, secrets.randbits(128) if seed is None else seed
-        inside, outside = self._probabilities(members), self._probabilities(others)
+        inside, outside = self._logits(members), self._logits(others)
         self.classes = inside.shape[1]
         self._check_classes(outside)
-        scores = torch.from_numpy(np.concatenate([inside, outside])).float()
+        scores = torch.from_numpy(np.concatenate([inside, outside])).exp().float()
         member, name = torch.arange(len(scores)) < len(inside), "defence classifier"
         with torch.enable_grad():
             self.g = fit_discriminator(
                 scores, member, settings=settings or DefenceClassifier(), seed=self.seed, name=name
             )
 
-    def _probabilities(self, scores: Any) -> np.ndarray:
-        return to_probabilities(np.asarray(scores, np.float64), self.kind)
+    def _logits(self, scores: Any) -> np.ndarray:
+        if (values := as_scores(scores)).shape[1] < 2:
+            raise PerturblabError("MemGuard needs a score for each record and class.")
+        return np.maximum(to_log_probabilities(values, self.kind), LOWEST_LOGIT)
 
     def _check_classes(self, scores: np.ndarray) -> None:
         if scores.shape[1] != self.classes:
@@ -69,7 +88,5 @@ class MemGuard:
 
     def defend(self, scores: Any, budget: float) -> np.ndarray:
         """Probabilities with the same top class, whose expected L1 change is at most `budget`."""
-        self._check_classes(probabilities := self._probabilities(scores))
-        return guard(self.g, torch.from_numpy(log(probabilities)).float(), self.seed).release(
-            budget
-        )
+        self._check_classes(logits := self._logits(scores))
+        return guard(self.g, torch.from_numpy(logits).float(), self.seed).release(budget)

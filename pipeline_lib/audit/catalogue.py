@@ -1,6 +1,10 @@
 """The attacks, what each needs, and how they are measured. It is light, for planning."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+# What a model's numbers are.
+Kind = Literal["auto", "probabilities", "logits", "labels", "confidence", "losses", "regression"]
 
 # What an attacker has, from least to most.
 LABELS = "labels only"
@@ -20,20 +24,19 @@ class Entry:
     """What it cannot run without, beyond scores and membership."""
 
 
-_TWO_WITHOUT = "true labels and, for each record, two reference models without it"
+_SCORES, _LABELS = "scores for the classes", "scores for the classes and true labels"
+_WITHOUT = "a reference model that left some of the records out"
 ATTACKS = {
-    "correctness": Entry(LABELS, "true labels"),
-    "confidence": Entry(SHADOW),
-    "entropy": Entry(SHADOW),
-    "modified_entropy": Entry(SHADOW, "true labels"),
-    "shadow_network": Entry(SHADOW, "shadow predictions"),
-    "lira_online": Entry(
-        REFERENCES, "true labels and, for each record, two reference models with it and two without"
-    ),
-    "lira_offline": Entry(REFERENCES, _TWO_WITHOUT),
-    "rmia": Entry(REFERENCES, _TWO_WITHOUT),
-    "learned": Entry(KNOWN),
-    "network": Entry(KNOWN),
+    "correctness": Entry(LABELS, _LABELS),
+    "confidence": Entry(SHADOW, _SCORES),
+    "entropy": Entry(SHADOW, _SCORES),
+    "modified_entropy": Entry(SHADOW, _LABELS),
+    "shadow_network": Entry(SHADOW, "a shadow model's scores for the classes"),
+    "lira_online": Entry(REFERENCES, "a reference model trained on some of the records"),
+    "lira_offline": Entry(REFERENCES, _WITHOUT),
+    "rmia": Entry(REFERENCES, _WITHOUT),
+    "learned": Entry(KNOWN, _SCORES),
+    "network": Entry(KNOWN, _SCORES),
     "stacked": Entry(KNOWN),
 }
 LOW_RATES = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}

@@ -24,4 +24,5 @@ def utility(plain: np.ndarray, defended: np.ndarray, labels: np.ndarray) -> dict
         "model accuracy": float((defended.argmax(1) == labels).mean()),
         "Brier score": float(((defended - truth) ** 2).sum(1).mean()),
         "L1 distortion": float(np.abs(defended - plain).sum(1).mean()),
+        "share undefended": float((defended == plain).all(1).mean()),
     }

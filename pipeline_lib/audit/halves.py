@@ -13,6 +13,17 @@ def training_half(member: np.ndarray, seed: int) -> np.ndarray:
     return half
 
 
+def half_of_persons(person: np.ndarray, member: np.ndarray, seed: int) -> np.ndarray:
+    """The same, keeping together the rows of each person. Persons are numbered from 0."""
+    return training_half(np.bincount(person, member) > 0, seed)[person]
+
+
+def some_persons(person: np.ndarray, rows: int, seed: int) -> np.ndarray:
+    """Marks random persons who have about so many rows together, or else everyone."""
+    luck = np.random.default_rng(derive(seed, "some")).random(person.max() + 1)
+    return (luck < max(rows / len(person), 200 / len(luck)))[person]
+
+
 def reference_half(count: int, number: int, seed: int) -> np.ndarray:
     """Marks the records that train a reference model. Models 2k and 2k + 1 are complements."""
     ranks = np.random.default_rng(derive(seed, "reference", number // 2)).permutation(count)

@@ -1,95 +1,124 @@
 """How well an attack tells members, the positive class, from others."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from pipeline_lib.audit.catalogue import FEWEST_FALSE_POSITIVES, LOW_RATES
-from pipeline_lib.audit.outcome import Outcome
+from pipeline_lib.audit.cohort import Cohort
 
 Z = 1.959964
 FPR_GRID = np.geomspace(1e-4, 1, 41)
+Estimate = tuple[float, float, float]
+"""A value and its interval."""
 
 
-def _tally(score: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct scores from high to low, and how many members and others have each."""
-    values, position = np.unique(-score, return_inverse=True)
-    inside, outside = (
-        np.bincount(position[rows], minlength=len(values)) for rows in (member, ~member)
-    )
-    return -values, inside, outside
+@dataclass(frozen=True)
+class Curve:
+    """A weighted ROC curve from (0, 0) on. Tied records always fall on the same side."""
+
+    order: np.ndarray
+    """The rows, from the highest score to the lowest."""
+    point: np.ndarray
+    """For each row, the first point that calls it a member."""
+    thresholds: np.ndarray
+    fpr: np.ndarray
+    tpr: np.ndarray
+    members: float
+    others: float
+
+    @classmethod
+    def of(cls, score: np.ndarray, member: np.ndarray, weight: np.ndarray | float = 1.0) -> "Curve":
+        order = np.argsort(-score)
+        ranked, point = score[order], np.empty(len(score), np.int64)
+        opens = np.r_[True, ranked[1:] != ranked[:-1]]
+        point[order] = opens.cumsum()
+        inside, outside = (np.bincount(point, weight * side).cumsum() for side in (member, ~member))
+        return cls(
+            order=order,
+            point=point,
+            thresholds=np.r_[np.inf, ranked[opens]],
+            fpr=outside / outside[-1],
+            tpr=inside / inside[-1],
+            members=float(inside[-1]),
+            others=float(outside[-1]),
+        )
+
+    @property
+    def area(self) -> float:
+        return float(np.trapezoid(self.tpr, self.fpr))
+
+    def best_points(self, rates: np.ndarray) -> np.ndarray:
+        """The points of best TPR with an FPR of at most each of `rates`, never interpolated."""
+        return self.fpr.searchsorted(rates + 1e-12, "right") - 1
+
+    def best_tprs(self, rates: np.ndarray) -> np.ndarray:
+        return self.tpr[self.best_points(rates)]
+
+    def best_threshold(self) -> float:
+        """The score from which on calling a record a member has the best balanced accuracy."""
+        gain = (self.tpr - self.fpr)[1:]
+        return float(self.thresholds[1:][np.flatnonzero(gain >= gain.max() - 1e-12)[0]])
+
+    def ahead(self, rates: np.ndarray) -> np.ndarray:
+        """For each row, the share of one side that outranks it. A tie counts half."""
+        return ((rates[:-1] + rates[1:]) / 2)[self.point - 1]
 
 
-def roc(score: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """FPR, TPR and thresholds from (0, 0) on. Tied records always fall on the same side."""
-    values, inside, outside = _tally(score, member)
-    fpr, tpr = (np.r_[0, counts.cumsum() / counts.sum()] for counts in (outside, inside))
-    return fpr, tpr, np.r_[np.inf, values]
-
-
-def best_tprs(score: np.ndarray, member: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """The best TPR with an FPR of at most each of `rates`, never interpolated."""
-    fpr, tpr, _ = roc(score, member)
-    return tpr[fpr.searchsorted(rates + 1e-12, "right") - 1]
-
-
-def wilson(share: float, count: int) -> tuple[float, float]:
+def wilson(share: float, count: float) -> tuple[float, float]:
     centre = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
     half = Z * np.sqrt(share * (1 - share) / count + (Z / (2 * count)) ** 2) / (1 + Z**2 / count)
     return float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1))
 
 
-def balanced_accuracy(decision: np.ndarray, member: np.ndarray) -> tuple[float, float, float]:
+def balanced_accuracy(
+    decision: np.ndarray, member: np.ndarray, weight: np.ndarray | float = 1.0
+) -> Estimate:
     """The interval joins the Wilson intervals of the two rates (Newcombe's method)."""
-    right = [decision[member], ~decision[~member]]
-    rates = np.array([part.mean() for part in right])
-    bounds = np.array([wilson(part.mean(), len(part)) for part in right])
+    counts = [float((weight * side).sum()) for side in (member, ~member)]
+    right = [(weight * (side & (decision == member))).sum() for side in (member, ~member)]
+    rates = np.minimum(np.divide(right, counts), 1)
+    bounds = np.array([wilson(rate, count) for rate, count in zip(rates, counts, strict=True)])
     below, above = np.linalg.norm(bounds - rates[:, None], axis=0) / 2
     return float(rates.mean()), float(rates.mean() - below), float(rates.mean() + above)
 
 
-def auc(score: np.ndarray, member: np.ndarray) -> tuple[float, float, float, float]:
-    """The area, DeLong's interval, and the Mann-Whitney z against no leak."""
-    _, inside, outside = _tally(score, member)
-    m, n = float(inside.sum()), float(outside.sum())
-    beaten, beating = 1 - (outside.cumsum() - outside / 2) / n, (inside.cumsum() - inside / 2) / m
-    area = float(inside @ beaten / m)
-    variance = inside @ (beaten - area) ** 2 / (m * (m - 1))
-    variance += outside @ (beating - area) ** 2 / (n * (n - 1))
-    ties, total, half = (inside + outside).astype(float), m + n, Z * float(np.sqrt(variance))
-    null = (total + 1 - (ties**3 - ties).sum() / (total * (total - 1))) / (12 * m * n)
-    z = (area - 0.5) / float(np.sqrt(null)) if len(ties) > 1 else 0.0
-    return area, max(area - half, 0), min(area + half, 1), z
+def auc(curve: Curve, cohort: Cohort, z: float = Z) -> Estimate:
+    """With DeLong's interval, summed by unit as Obuchowski (1997) does for clusters."""
+    area = curve.area
+    placement = np.where(cohort.member, 1 - curve.ahead(curve.fpr), curve.ahead(curve.tpr))
+    members, others = (1 / np.sqrt(n * max(n - 1, 1)) for n in (curve.members, curve.others))
+    influence = cohort.weight * (placement - area) * np.where(cohort.member, members, others)
+    half = z * float(np.linalg.norm(np.bincount(cohort.units.person, influence)))
+    return area, max(area - half, 0), min(area + half, 1)
 
 
-def tpr_at(score: np.ndarray, member: np.ndarray, rate: float) -> tuple[float, float, float] | None:
+def tpr_at(curve: Curve, rate: float) -> Estimate | None:
     """The best TPR at `rate` with its interval, or None if unresolved.
 
     The interval allows both for where the threshold falls and for which members pass it.
     """
-    others = int((~member).sum())
-    if others * rate < FEWEST_FALSE_POSITIVES:
+    if curve.others * rate < FEWEST_FALSE_POSITIVES - 1e-9:
         return None
-    value, lowest, highest = best_tprs(score, member, np.array([rate, *wilson(rate, others)]))
-    low, high = wilson(value, int(member.sum()))
+    value, lowest, highest = curve.best_tprs(np.array([rate, *wilson(rate, curve.others)]))
+    low, high = wilson(value, curve.members)
     below, above = np.hypot(value - low, value - lowest), np.hypot(high - value, highest - value)
     return float(value), float(max(value - below, 0)), float(min(value + above, 1))
 
 
-def measure(outcome: Outcome, member: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
-    score, member = outcome.score[rows], member[rows]
-    *area, z = auc(score, member)
-    measures: dict[str, Any] = {
-        "accuracy": balanced_accuracy(outcome.decision[rows], member),
-        "auc": area,
+def with_ends(name: str, estimate: Estimate | None) -> dict[str, Any]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate or [None] * 3, strict=True))
+
+
+def measure(curve: Curve, decision: np.ndarray, cohort: Cohort) -> dict[str, Any]:
+    estimates: dict[str, Estimate | None] = {
+        "accuracy": balanced_accuracy(decision, cohort.member, cohort.weight),
+        "auc": auc(curve, cohort),
     }
-    measures |= {name: tpr_at(score, member, rate) or () for name, rate in LOW_RATES.items()}
+    estimates |= {name: tpr_at(curve, rate) for name, rate in LOW_RATES.items()}
     result: dict[str, Any] = {}
-    for name, values in measures.items():
-        result |= zip((name, f"{name}_low", f"{name}_high"), values or [None] * 3, strict=True)
-    result["unresolved"] = " ".join(name for name, values in measures.items() if not values)
-    # Each half trains the attack on the other, so at worst their errors are one and the same.
-    # A fixed score that runs the wrong way is a leak too: the attacker would turn it round.
-    result["p_value"] = float(ndtr(-z / np.sqrt(2)) if outcome.fitted else 2 * ndtr(-abs(z)))
+    for name, estimate in estimates.items():
+        result |= with_ends(name, estimate)
+    result["unresolved"] = " ".join(name for name, found in estimates.items() if not found)
     return result

@@ -14,3 +14,5 @@ class Outcome:
     decision: np.ndarray
     fitted: bool = False
     """Whether the scores were learned from other audited records."""
+    pooled: int = 0
+    """How many records lacked the references that it needs, and took a pooled estimate."""

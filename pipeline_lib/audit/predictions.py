@@ -1,70 +1,69 @@
 """A model's outputs on records of known membership, checked once on the way in."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, get_args
 
 import numpy as np
-from scipy.special import softmax
+import pandas as pd
 
+from pipeline_lib.audit import labels as labelling
+from pipeline_lib.audit import scales
+from pipeline_lib.audit.catalogue import Kind
+from pipeline_lib.audit.outputs import ClassScores, Losses
+from pipeline_lib.data.cells import numbers, word, words
 from pipeline_lib.errors import PerturblabError
 
-Kind = Literal["auto", "probabilities", "logits"]
-FEWEST_RECORDS, MAX_SCORES = 20, 50_000_000
-TINY = 1e-30
-
-
-def log(values: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(values, TINY))
-
-
-def to_probabilities(scores: np.ndarray, kind: Kind = "auto") -> np.ndarray:
-    """Probabilities may be rounded, cut to the top few, or in percent."""
-    if scores.ndim != 2 or scores.shape[1] < 2 or not len(scores):
-        raise PerturblabError(f"Expected a score per record and class, not shape {scores.shape}.")
-    if scores.size > MAX_SCORES:
-        raise PerturblabError(f"Records times classes may not exceed {MAX_SCORES:,}.")
-    if (bad := ~np.isfinite(scores).all(1)).any():
-        raise PerturblabError(f"Row {bad.argmax()} has a missing or infinite score.")
-    sums, in_range = scores.sum(1), scores.min() >= 0 and scores.max() <= 1 + 1e-6
-    if kind != "logits" and scores.min() >= 0 and np.allclose(sums, 100, atol=2):
-        return scores / 100
-    if kind == "auto" and in_range and np.median(sums) > 1.1:
-        raise PerturblabError(
-            "The scores lie in [0, 1] but sum to more than 1. Say whether their `kind` is "
-            "probabilities or logits."
-        )
-    if kind == "probabilities" and not in_range:
-        raise PerturblabError("Probabilities must lie between 0 and 1.")
-    if kind == "auto" and not in_range and (np.abs(sums - 1) < 0.01).mean() > 0.5:
-        row = ((scores < 0) | (scores > 1 + 1e-6)).any(1).argmax()
-        raise PerturblabError(f"Most rows are probabilities, but row {row} is outside [0, 1].")
-    return scores if in_range and kind != "logits" else softmax(scores, axis=1)
+FEWEST_RECORDS = 20
+# So many scores are plenty to tell whether the classes are in the right order.
+CHECKED_SCORES = 2_000_000
 
 
 @dataclass(frozen=True)
 class Predictions:
-    probabilities: np.ndarray
-    """(N, C) in float32, which gives logits and probabilities of one model the same values."""
+    outputs: ClassScores | Losses
     member: np.ndarray
     labels: np.ndarray | None
+    """Positions in `names`. In regression, the band of the true value."""
+    names: Sequence[str]
 
     @classmethod
-    def of(cls, scores: Any, member: Any, labels: Any = None, kind: Kind = "auto") -> "Predictions":
-        """From logits or probabilities (N, C), 1 for each member, and true classes from 0."""
-        probabilities = to_probabilities(np.asarray(scores, np.float64), kind).astype(np.float32)
-        count, classes = probabilities.shape
-        member = np.asarray(member)
-        if member.shape != (count,) or not np.isin(member, (0, 1)).all():
-            raise PerturblabError(f"Expected {count} memberships, each 0 or 1.")
-        if labels is not None:
-            labels = np.asarray(labels)
-            if labels.shape != (count,) or not np.isin(labels, range(classes)).all():
-                raise PerturblabError(
-                    f"Expected {count} labels, numbered from 0 to {classes - 1} like the scores."
-                )
-            labels = labels.astype(np.int64)
-        return cls(probabilities, member.astype(bool), labels)
+    def of(
+        cls,
+        scores: Any,
+        member: Any,
+        labels: Any = None,
+        kind: Kind = "auto",
+        classes: Sequence[Any] | None = None,
+    ) -> "Predictions":
+        """From scores (N, C) or (N), 1 for each member, and the true labels or values.
+
+        `classes` are the labels that the scores stand for, in their order.
+        """
+        if kind not in get_args(Kind):
+            raise PerturblabError(f"The kind is {kind!r}; use one of {', '.join(get_args(Kind))}.")
+        count = len(scores)
+        marks = labelling.membership(labelling.as_column(member, count, "member"))
+        truth = None if labels is None else labelling.as_labels(labels, count)
+        if kind == "labels":
+            return _of_predicted_labels(labelling.as_labels(scores, count), marks, truth)
+        values = scales.as_scores(scores)
+        if kind in ("confidence", "losses", "regression"):
+            return _of_one_number(values, marks, truth, kind)
+        is_named = isinstance(scores, pd.DataFrame) or values.shape[1] > 1
+        columns = labelling.column_classes(scores) if is_named else [""]
+        outputs = ClassScores(scales.to_log_probabilities(values, kind))
+        names = None if classes is None else _given_classes(classes, outputs)
+        if truth is None:
+            if len(columns) == 1 and kind == "auto":
+                raise PerturblabError(_ONE_SCORE)
+            return cls(outputs, marks, None, names or (columns if len(columns) > 1 else ["0", "1"]))
+        codes, found = labelling.number_labels(truth, marks, columns=columns, classes=names)
+        result = cls(outputs, marks, codes, found)
+        if classes is None:
+            _check_classes(result, outputs, must_agree=len(columns) == 1 and kind == "auto")
+        return result
 
     def require_both_kinds(self, whose: str) -> None:
         for kind, count in (("members", self.member.sum()), ("non-members", (~self.member).sum())):
@@ -74,44 +73,94 @@ class Predictions:
                     f"{FEWEST_RECORDS} members and as many non-members."
                 )
 
-    def take(self, rows: np.ndarray) -> "Predictions":
+    def take(self, rows: np.ndarray) -> Self:
         labels = None if self.labels is None else self.labels[rows]
-        return Predictions(self.probabilities[rows], self.member[rows], labels)
+        return replace(
+            self, outputs=self.outputs.take(rows), member=self.member[rows], labels=labels
+        )
 
     @property
     def classes(self) -> np.ndarray:
         """The true classes, or else the predicted ones."""
-        return self.probabilities.argmax(1) if self.labels is None else self.labels
+        if self.labels is not None:
+            return self.labels
+        if isinstance(self.outputs, ClassScores):
+            return self.outputs.predicted
+        return np.zeros(len(self.member), np.int64)
 
-    @property
-    def confidence(self) -> np.ndarray:
-        return self.probabilities[np.arange(len(self.member)), self.classes].astype(np.float64)
-
-    @property
+    @cached_property
     def log_odds(self) -> np.ndarray:
-        """LiRA's statistic. Summing the other scores stays exact where 1 - p would round."""
-        others = np.arange(self.probabilities.shape[1]) != self.classes[:, None]
-        return log(self.confidence) - log(self.probabilities.sum(1, np.float64, where=others))
+        return self.outputs.log_odds(self.classes)
+
+    @property
+    def correct(self) -> np.ndarray | None:
+        if self.labels is None or isinstance(self.outputs, Losses):
+            return None
+        return self.outputs.predicted == self.labels
+
+    def quality(self) -> tuple[str, float, float] | None:
+        """The model's own measure, on the members and on the others."""
+        if isinstance(self.outputs, Losses):
+            name, values = self.outputs.measure, self.outputs.losses
+        elif self.correct is not None:
+            name, values = "accuracy", self.correct
+        else:
+            return None
+        return name, float(values[self.member].mean()), float(values[~self.member].mean())
 
 
-@dataclass(frozen=True)
-class References:
-    """Other models' log-odds of the true class on the audited records, as (models, N)."""
+_ONE_SCORE = (
+    "Nothing shows that the one score is the probability of a class. Say with --kind whether the "
+    "scores are probabilities, logits, confidence, losses or regression."
+)
 
-    log_odds: np.ndarray
-    member: np.ndarray
 
-    @classmethod
-    def of(cls, models: Iterable[Predictions]) -> "References":
-        """Each model's `member` marks the records that it was trained on."""
-        pairs = []
-        for model in models:
-            if model.labels is None:
-                raise PerturblabError("Reference predictions need the true labels.")
-            pairs.append((model.log_odds, model.member))
-        if len({len(member) for _, member in pairs}) != 1:
-            raise PerturblabError("Every reference model must score the same records.")
-        return cls(*map(np.stack, zip(*pairs, strict=True)))
+def _given_classes(classes: Sequence[Any], outputs: ClassScores) -> list[str]:
+    names, count = [word(name) for name in classes], outputs.log_probabilities.shape[1]
+    if len(set(names)) != count or len(names) != count:
+        raise PerturblabError(f"Expected {count} different classes, one for each score.")
+    return names
 
-    def take(self, models: Any, rows: Any) -> "References":
-        return References(self.log_odds[models][:, rows], self.member[models][:, rows])
+
+def _check_classes(predictions: Predictions, outputs: ClassScores, must_agree: bool) -> None:
+    rows = np.flatnonzero(predictions.classes != labelling.UNSEEN)
+    rows = rows[:: -(-outputs.log_probabilities.size // CHECKED_SCORES)]
+    probabilities, labels = np.exp(outputs.log_probabilities[rows]), predictions.classes[rows]
+    if must_agree and labelling.agreement(probabilities, labels) < labelling.CLEAR:
+        raise PerturblabError(_ONE_SCORE)
+    labelling.check_order(probabilities, labels, predictions.names)
+
+
+def _of_predicted_labels(
+    predicted: pd.Series, member: np.ndarray, truth: pd.Series | None
+) -> Predictions:
+    if truth is None:
+        raise PerturblabError("Predicted labels need the true ones beside them.")
+    given = [words(column) for column in (predicted, truth)]
+    if not set(given[0].cat.categories) & set(given[1].cat.categories):
+        raise PerturblabError("The predicted and the true labels have no value in common.")
+    names = labelling.in_order(list({name for each in given for name in each.cat.categories}))
+    scales.check_count(len(member) * len(names))
+    chosen, labels = (each.cat.set_categories(names).cat.codes.to_numpy(np.int64) for each in given)
+    outputs = ClassScores(np.where(chosen[:, None] == np.arange(len(names)), 0.0, -np.inf))
+    return Predictions(outputs, member, labels, names)
+
+
+def _of_one_number(
+    values: np.ndarray, member: np.ndarray, truth: pd.Series | None, kind: Kind
+) -> Predictions:
+    if values.shape[1] != 1:
+        raise PerturblabError(f"The kind {kind} has one score a record, not {values.shape[1]}.")
+    if kind != "regression":
+        losses = scales.to_losses(values[:, 0], kind)
+        outputs = Losses(losses, "mean loss", can_be_negative=bool(losses.min() < 0))
+    elif truth is None:
+        raise PerturblabError("Regression needs the true values. Name their column with --label.")
+    else:
+        scales.refuse_rows(~np.isfinite(values[:, 0]), "has a missing or infinite prediction")
+        truth = pd.Series(numbers(truth))
+        outputs = Losses(np.abs(values[:, 0] - truth.to_numpy()), "mean absolute error")
+    if truth is None:
+        return Predictions(outputs, member, None, ["all"])
+    most = labelling.MOST_CATEGORIES if kind == "regression" else len(member) / 5
+    return Predictions(outputs, member, *labelling.categories(truth, most))

@@ -1,19 +1,41 @@
-"""The audit of saved predictions as two CSV files and a page."""
+"""An audit as tables, a summary and a page. Only records.csv names individuals."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
+from pipeline_lib.audit import wording
 from pipeline_lib.audit.catalogue import ATTACKERS_IN_WORDS, MEASURES
-from pipeline_lib.audit.metrics import roc
-from pipeline_lib.audit.verdict import Audit
+from pipeline_lib.audit.result import Findings
+from pipeline_lib.audit.wording import Gate
 from pipeline_lib.reporting.declared import DeclaredTable
 from pipeline_lib.reporting.formats import csv_text, render_table
 from pipeline_lib.reporting.pages import render
 from pipeline_lib.reporting.style import Plot, panels, roc_curves
 from pipeline_lib.reporting.tables import Row, Table
 
+SHOWN_SUBGROUPS = 40
 
-def _table(result: Audit) -> Table:
+
+@dataclass(frozen=True)
+class Occasion:
+    """What it takes to repeat an audit."""
+
+    name: str
+    inputs: list[dict[str, str]]
+    """The role, name and SHA-256 of each file."""
+    reading: str
+    """How the audited file was understood."""
+    gate: Gate
+    seed: int
+
+
+def _table(result: Findings) -> Table:
     declared = DeclaredTable[Row](
         title="Every attack",
         caption=f"{ATTACKERS_IN_WORDS} Unresolved: too few non-members for that rate.",
@@ -30,32 +52,68 @@ def _table(result: Audit) -> Table:
     return Table.filled("attacks", declared, dict)
 
 
-def _roc(result: Audit) -> bytes:
+def _roc(result: Findings, limit: float | None) -> bytes:
     figure, (axes,) = panels(1, height=4.2)
     figure.set_figwidth(7)
-    lines = {outcome.attack: roc(outcome.score, result.member)[:2] for outcome in result.outcomes}
-    roc_curves(axes, lines, int((~result.member).sum()))
+    roc_curves(axes, result.curves, result.sizes[1])
+    if limit is not None and limit < 1:
+        rates = np.geomspace(1e-5, 1, 200)
+        allowed = ndtr(ndtri(rates) + np.sqrt(2) * ndtri(limit))
+        axes.fill_between(rates, rates, allowed, color="0.88", lw=0, label=f"within AUC {limit:g}")
     figure.legend(loc="outside right center")
     return Plot("roc", "", figure).encoded("png")
 
 
-def render_audit(result: Audit, keys: pd.DataFrame, name: str) -> dict[str, bytes]:
-    """`keys` identify each record in the user's file."""
-    records = keys.assign(member=result.member.astype(np.int8), risk=result.risk)
-    exposed = records[result.member].nlargest(20, "risk").drop(columns="member")
+def summarise(result: Findings, occasion: Occasion) -> dict[str, Any]:
+    gate = occasion.gate
+    measure, members, others = result.quality or (None, None, None)
+    return {
+        "leaks": result.leaks,
+        "leak": result.leak,
+        "gate": {"fail_above": gate.auc, "epsilon": gate.epsilon, "passed": gate.passes(result)},
+        "epsilon": {"lower_bound": result.epsilon, "confidence": 0.95, "delta": result.delta},
+        "exposed": int(result.exposed.sum()),
+        "model": {"measure": measure, "members": _finite(members), "non_members": _finite(others)},
+        "skipped": result.skipped,
+        "notes": result.notes,
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "version": version("perturblab"),
+        "seed": occasion.seed,
+        "inputs": occasion.inputs,
+    }
+
+
+def _finite(value: float | None) -> float | None:
+    """JSON has no infinity."""
+    return value if value is not None and np.isfinite(value) else None
+
+
+def render_audit(
+    result: Findings, keys: pd.DataFrame, occasion: Occasion, summary: dict[str, Any]
+) -> dict[str, bytes]:
+    """`keys` identify each record in the user's files."""
+    member, exposed = result.member.astype(np.int8), result.exposed.astype(np.int8)
     page = render(
         "audit.html",
-        name=name,
-        members=f"{result.member.sum():,}",
-        others=f"{(~result.member).sum():,}",
-        leaks=result.leaks,
-        verdict=result.verdict.splitlines(),
+        occasion=occasion,
+        summary=summary,
+        result=result,
+        finding=wording.finding(result),
+        plain=[wording.harm(result), *wording.quality(result), *wording.subgroups(result)],
+        checks=list(occasion.gate.checks(result)),
+        advice=list(wording.advice(result)),
+        epsilon=wording.epsilon(result),
+        notes=[*result.notes, *wording.not_run(result)],
+        subgroups=result.subgroups.nlargest(SHOWN_SUBGROUPS, "auc").sort_index().to_dict("records")
+        if len(result.subgroups)
+        else [],
         attacks=render_table(_table(result), "")["html"],
-        roc=_roc(result),
-        exposed=exposed.assign(risk=exposed.risk.map("{:.3f}".format)),
+        roc=_roc(result, occasion.gate.auc),
     )
-    return {
-        "attacks.csv": csv_text(result.attacks).encode(),
-        "records.csv": csv_text(records).encode(),
-        "report.html": page.encode(),
+    tables = {
+        "attacks.csv": result.attacks,
+        "subgroups.csv": result.subgroups,
+        "records.csv": keys.assign(member=member, risk=result.risk, exposed=exposed),
     }
+    files = {name: csv_text(table).encode() for name, table in tables.items()}
+    return files | {"report.html": page.encode()}

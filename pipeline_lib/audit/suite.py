@@ -1,95 +1,42 @@
 """Runs every attack that the inputs allow."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pipeline_lib.audit import learners, likelihood
-from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, LABELS, REFERENCES, SHADOW
-from pipeline_lib.audit.halves import training_half
+from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, SHADOW
+from pipeline_lib.audit.cohort import Cohort
+from pipeline_lib.audit.fixed_attacks import Folds, metric_attacks, reference_attacks
+from pipeline_lib.audit.halves import some_persons
+from pipeline_lib.audit.learned_attacks import Features, learned_attacks
 from pipeline_lib.audit.metrics import balanced_accuracy
 from pipeline_lib.audit.outcome import Outcome
-from pipeline_lib.audit.predictions import Predictions, References
-from pipeline_lib.audit.signals import class_thresholds, signals
+from pipeline_lib.audit.outputs import ClassScores
+from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.references import References
 from pipeline_lib.seeds import derive
 
-TOP_SCORES, STACKED_SCORES = 30, 5
-# Each fold marks the records that attacks learn from. They are scored on the rest.
-Folds = Sequence[np.ndarray]
+CONTROL_RECORDS = 20_000
 
 
-def _ranked(predictions: Predictions) -> np.ndarray:
-    return np.sort(predictions.probabilities)[:, : -TOP_SCORES - 1 : -1].copy()
+@dataclass(frozen=True)
+class Attacked:
+    outcomes: list[Outcome]
+    """They end with the stack's."""
+    features: Features
 
 
-def _metric_attacks(
-    target: Predictions, shadow: Predictions | None, folds: Folds
-) -> Iterator[Outcome]:
-    count = target.probabilities.shape[1]
-    if target.labels is not None:
-        right = target.probabilities.argmax(1) == target.labels
-        yield Outcome("correctness", LABELS, right.astype(float), right)
-    shadow_signals, classes = signals(shadow) if shadow else {}, target.classes
-    for name, score in signals(target).items():
-        if shadow:
-            bars = class_thresholds(shadow_signals[name], shadow.member, shadow.classes, count)
-            yield Outcome(name, SHADOW, score, score >= bars[classes])
-            continue
-        decision = np.zeros(len(score), bool)
-        for known in folds:
-            bars = class_thresholds(score[known], target.member[known], classes[known], count)
-            decision[~known] = (score >= bars[classes])[~known]
-        yield Outcome(name, KNOWN, score, decision)
-
-
-def _reference_attacks(target: Predictions, references: References) -> Iterator[Outcome]:
-    if target.labels is None or (~references.member).sum(0).min() < 2:
-        return
-    online, log_odds = references.member.sum(0).min() >= 2, target.log_odds
-    # With no reference that trained on the records: a one-sided 5% test, and a ratio above 1.
-    fixed: dict[likelihood.Scorer, float] = {likelihood.lira_offline: 1.645, likelihood.rmia: 0.0}
-    for scorer in [likelihood.lira_online, *fixed] if online else fixed:
-        bar = likelihood.threshold_from_references(scorer, references) if online else fixed[scorer]
-        score = scorer(log_odds, references)
-        yield Outcome(scorer.__name__, REFERENCES, score, score >= bar)
-
-
-def _learned_attacks(
-    target: Predictions,
-    fixed: Sequence[Outcome],
-    references: References | None,
-    *,
-    folds: Folds,
-    seed: int,
-) -> list[Outcome]:
-    """The slides' attack, a small network, and boosting over these and all the `fixed` scores."""
-    ranked, member = _ranked(target), target.member
-    with_label = np.column_stack([ranked, target.confidence, target.confidence == ranked[:, 0]])
-    bases: dict[str, tuple[learners.Learner, np.ndarray]] = {
-        "learned": (learners.slides, ranked),
-        "network": (learners.network, with_label.astype(np.float32)),
-    }
-    given = [ranked[:, :STACKED_SCORES], *(outcome.score for outcome in fixed)]
-    for side in (references.member, ~references.member) if references else ():
-        if references and side.any(0).all():  # How easy each record is to learn.
-            given.append(likelihood.side_mean(references.log_odds, side))
-    scores = {name: np.zeros(len(member)) for name in [*bases, "stacked"]}
-    for known in folds:
-        inner, columns = np.zeros(len(member), bool), []
-        inner[known] = training_half(member[known], derive(seed, "inner"))
-        for name, (learn, x) in bases.items():
-            # The stack must see scores of records that a network has not learned from.
-            first, second = (
-                learn(x[rows], member[rows], derive(seed, name, n))(x)
-                for n, rows in enumerate([inner, known & ~inner])
-            )
-            column = np.where(inner, second, np.where(known, first, (first + second) / 2))
-            scores[name][~known] = column[~known]
-            columns.append(column)
-        x = np.column_stack([*given, *columns, np.mean(columns, 0)])
-        scores["stacked"][~known] = learners.boosting(x[known], member[known], seed)(x[~known])
-    return [Outcome(name, KNOWN, score, score > 0, fitted=True) for name, score in scores.items()]
+def _shadow_network(target: Predictions, shadow: Predictions, seed: int) -> list[Outcome]:
+    if not (isinstance(target.outputs, ClassScores) and isinstance(shadow.outputs, ClassScores)):
+        return []
+    weight = np.ones(len(shadow.member))
+    scorer = learners.network(
+        np.exp(shadow.outputs.ranked), shadow.member, weight=weight, seed=seed
+    )
+    score = scorer(np.exp(target.outputs.ranked))
+    return [Outcome("shadow_network", SHADOW, score, score > 0)]
 
 
 def run_attacks(
@@ -97,36 +44,45 @@ def run_attacks(
     shadow: Predictions | None,
     references: References | None,
     *,
+    cohort: Cohort,
     folds: Folds,
     seed: int,
-) -> list[Outcome]:
-    """The outcomes, ending with the stack's."""
-    outcomes = list(_metric_attacks(target, shadow, folds))
+) -> Attacked:
+    outcomes, ease = list(metric_attacks(target, shadow, folds)), []
     if shadow:
-        score = learners.network(_ranked(shadow), shadow.member, seed)(_ranked(target))
-        outcomes.append(Outcome("shadow_network", SHADOW, score, score > 0))
+        outcomes += _shadow_network(target, shadow, seed)
     if references:
-        outcomes += _reference_attacks(target, references)
-    return outcomes + _learned_attacks(target, outcomes, references, folds=folds, seed=seed)
+        log_odds, references = references.beside(target)
+        outcomes += reference_attacks(log_odds, references)
+        sides = references.inside, references.outside
+        ease = [  # How easy each record is to learn, and to get right unseen.
+            likelihood.side_mean(references.log_odds, side, other)
+            for side, other in (sides, sides[::-1])
+            if side.any()
+        ]
+    features = Features.of(target, [*(outcome.score for outcome in outcomes), *ease])
+    return Attacked(outcomes + learned_attacks(features, cohort, folds, seed), features)
 
 
 def control(
-    target: Predictions,
-    outcomes: Sequence[Outcome],
-    references: References | None,
-    *,
-    folds: Folds,
-    seed: int,
-) -> tuple[Outcome, np.ndarray]:
-    """The stack, learned and scored on shuffled membership, and that membership."""
-    random, shuffled = np.random.default_rng(derive(seed, "shuffle")), target.member.copy()
-    for rows in (folds[0], ~folds[0]):
-        shuffled[rows] = random.permutation(shuffled[rows])
-    fixed = [outcome for outcome in outcomes if not outcome.fitted]
-    stack = _learned_attacks(
-        replace(target, member=shuffled), fixed, references, folds=folds, seed=seed
-    )[-1]
-    return replace(stack, attack=CONTROL), shuffled
+    features: Features, cohort: Cohort, folds: Folds, seed: int
+) -> tuple[Outcome, Cohort, np.ndarray]:
+    """The stack, learned and scored with membership shuffled within each half and class.
+
+    Also returns the shuffled cohort, and which of the rows it holds.
+    """
+    person, rows = cohort.units.person, np.zeros(len(cohort.member), bool)
+    for side in (cohort.member, ~cohort.member):
+        rows[side] = some_persons(person[side], CONTROL_RECORDS // 2, seed)
+    cohort, folds = cohort.take(rows), [fold[rows] for fold in folds]
+    first = np.unique(cohort.units.unit, return_index=True)[1]
+    block = (2 * cohort.stratum + folds[0])[first]
+    luck = np.random.default_rng(derive(seed, "shuffle")).random(len(first))
+    marks = np.empty(len(first), bool)
+    marks[np.lexsort((luck, block))] = cohort.member[first][block.argsort(kind="stable")]
+    shuffled = replace(cohort, member=marks[cohort.units.unit])
+    stack = learned_attacks(features.take(rows), shuffled, folds, seed)[-1]
+    return replace(stack, attack=CONTROL), shuffled, rows
 
 
 def best_by_attacker(

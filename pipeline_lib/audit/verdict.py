@@ -1,118 +1,209 @@
 """The audit of one model's saved predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
-from pipeline_lib.audit.catalogue import ATTACKS
-from pipeline_lib.audit.halves import training_half
-from pipeline_lib.audit.metrics import measure
+from pipeline_lib.audit import bounds, labels, notes, wording
+from pipeline_lib.audit.arrangement import arrange, arranged_shadow
+from pipeline_lib.audit.catalogue import ATTACKS, REFERENCES
+from pipeline_lib.audit.cohort import Cohort
+from pipeline_lib.audit.halves import half_of_persons
+from pipeline_lib.audit.metrics import Curve, measure
 from pipeline_lib.audit.outcome import Outcome
-from pipeline_lib.audit.predictions import Predictions, References
+from pipeline_lib.audit.outputs import Losses
+from pipeline_lib.audit.predictions import FEWEST_RECORDS, Predictions
+from pipeline_lib.audit.references import References
+from pipeline_lib.audit.result import Exposure, Findings
+from pipeline_lib.audit.significance import p_value
+from pipeline_lib.audit.subgroups import Division, by_subgroup
 from pipeline_lib.audit.suite import control, run_attacks
+from pipeline_lib.data.cells import words
 from pipeline_lib.errors import PerturblabError
 
-# The chance of reporting a leak where there is none, over all attacks together.
+# The chance of reporting an overall leak where there is none, over all attacks together.
 FALSE_ALARMS = 0.01
+DELTA = 1e-5
+DRAWN_RATES = np.r_[0, np.geomspace(1e-5, 1, 400)]
+
+
+class Audit(Findings):
+    @property
+    def verdict(self) -> str:
+        return "\n".join(wording.verdict(self))
 
 
 @dataclass(frozen=True)
-class Audit:
-    attacks: pd.DataFrame
-    """A row per attack. The last is the shuffled-membership control."""
-    outcomes: list[Outcome]
-    """Each attack's scores and decisions, in the order of the records given."""
-    member: np.ndarray
-    skipped: dict[str, str]
-    """Attacks that the inputs do not allow, and what each needs."""
+class Judged:
+    """One attack, reduced to what the verdict needs."""
 
-    @property
-    def risk(self) -> np.ndarray:
-        """Each record's probability of membership to the stacked attack, from even odds."""
-        return expit(self.outcomes[-1].score)
-
-    @property
-    def _significant(self) -> pd.DataFrame:
-        real = self.attacks.iloc[:-1]
-        return real[real.p_value < FALSE_ALARMS / len(real)]
-
-    @property
-    def leaks(self) -> bool:
-        return len(self._significant) > 0
-
-    @property
-    def leak(self) -> float:
-        """The highest AUC among attacks that beat chance, turned round if need be; or 0.5."""
-        return 0.5 + float(np.abs(self._significant.auc.to_numpy() - 0.5).max(initial=0))
-
-    @property
-    def verdict(self) -> str:
-        def describe(row: Any) -> str:
-            turned = " (the attacker would turn this score round)" if row.auc < 0.5 else ""
-            return (
-                f"{row.attack}, with {row.attacker}: AUC {row.auc:.3f} ({row.auc_low:.3f} to "
-                f"{row.auc_high:.3f}){turned}, balanced accuracy {row.accuracy:.3f}."
-            )
-
-        found = self._significant
-        strongest = found.loc[(found.auc - 0.5).abs().sort_values(ascending=False).index]
-        best = [describe(row) for row in strongest.drop_duplicates("attacker").itertuples()]
-        lines = ["Membership leaks. Each attacker's strongest attack (chance is 0.5):", *best]
-        if not best:
-            highest = self.attacks.auc_high.iloc[:-1].max()
-            lines = [
-                f"No leak found: no attack beat chance on {len(self.member):,} records. Their AUC "
-                f"could be up to {highest:.3f}, and a stronger attack could find more."
-            ]
-        lines.append(f"Control with shuffled membership: AUC {self.attacks.auc.iloc[-1]:.3f}.")
-        lines += [f"Not run: {attack} needs {needs}." for attack, needs in self.skipped.items()]
-        return "\n".join(lines)
+    row: dict[str, Any]
+    drawn: tuple[np.ndarray, np.ndarray]
+    leak: float
+    epsilon: float
+    exposure: Exposure | None
 
 
-def _canonical_order(predictions: Predictions) -> np.ndarray:
-    """An order set by the records' content, so that the order of rows changes nothing."""
-    return np.lexsort((*predictions.probabilities.T, predictions.classes, predictions.member))
+def _row(outcome: Outcome, curve: Curve, cohort: Cohort, half: np.ndarray) -> dict[str, Any]:
+    return (
+        {"attack": outcome.attack, "attacker": outcome.attacker}
+        | measure(curve, outcome.decision, cohort)
+        | {"p_value": p_value(curve, cohort, half if outcome.fitted else None)}
+        | {"records": len(outcome.score) - outcome.pooled}
+    )
 
 
+def _judge(
+    outcome: Outcome, cohort: Cohort, half: np.ndarray, *, delta: float, attacks: int
+) -> Judged:
+    curve = Curve.of(outcome.score, cohort.member, cohort.weight)
+    row, points = _row(outcome, curve, cohort, half), np.unique(curve.best_points(DRAWN_RATES))
+    drawn = curve.fpr[points], curve.tpr[points]
+    if row["auc_high"] < 0.5 and not outcome.fitted:
+        curve = Curve.of(-outcome.score, cohort.member, cohort.weight)
+    is_stable = not outcome.fitted and outcome.attack != "shadow_network"
+    singled = bounds.singled_out(curve)
+    return Judged(
+        row=row,
+        drawn=drawn,
+        leak=max(curve.area, bounds.exceeded_auc(curve)),
+        epsilon=bounds.epsilon_bound(curve, delta, attacks),
+        exposure=Exposure(outcome.attack, singled, is_stable) if singled else None,
+    )
+
+
+def _fitting_shadow(shadow: Predictions, target: Predictions) -> Predictions:
+    shadow.require_both_kinds("The shadow predictions")
+    if shadow.outputs.description != target.outputs.description:
+        raise PerturblabError(
+            f"The shadow gives {shadow.outputs.description}, and the target "
+            f"{target.outputs.description}."
+        )
+    if target.labels is not None and shadow.labels is None:
+        raise PerturblabError("The target's predictions have labels, so the shadow's need them.")
+    if target.labels is None:
+        shadow = replace(shadow, labels=None)
+    elif isinstance(
+        shadow.outputs, Losses
+    ):  # A label that the target lacks gets a place of its own.
+        position = pd.Index(target.names).get_indexer(shadow.names)
+        shadow = replace(shadow, labels=(position % (len(target.names) + 1))[shadow.classes])
+    elif set(shadow.names) == set(target.names) and list(shadow.names) != list(target.names):
+        raise PerturblabError("The shadow's scores are in another order than the target's.")
+    return arranged_shadow(shadow)
+
+
+def _check_cohort(cohort: Cohort, noun: str) -> None:
+    if min(cohort.sizes) < FEWEST_RECORDS:
+        raise PerturblabError(
+            f"The rows belong to {cohort.sizes[0]} members and {cohort.sizes[1]} non-members, "
+            f"counted as distinct {noun}. An audit needs at least {FEWEST_RECORDS} of each."
+            + " If the grouping is wrong, give --group another column, or none."
+            * (noun == "people")
+        )
+    if min(cohort.weight[side].sum() for side in (cohort.member, ~cohort.member)) < 5:
+        raise PerturblabError(
+            "The members and the non-members have next to no class in common, so they cannot be "
+            "compared. Draw both from one population."
+        )
+
+
+def _divisions(target: Predictions, by: Mapping[str, Any]) -> dict[str, Division]:
+    divisions = {}
+    if len(target.names) > 1:
+        name = "predicted class" if target.labels is None else "label"
+        divisions[name] = Division(target.classes, target.names)
+    for name, values in by.items():
+        column = labels.as_column(values, len(target.member), name)
+        divisions[name] = Division(*labels.categories(column))
+    return divisions
+
+
+def _restored(values: np.ndarray, order: np.ndarray, count: int, absent: Any) -> np.ndarray:
+    whole = np.full(count, absent)
+    whole[order] = values
+    return whole
+
+
+# Its products are so small that a second thread only waits, and spins if its core is taken.
+@threadpool_limits.wrap(limits=1)
 def audit(
     target: Predictions,
     shadow: Predictions | None = None,
     references: References | None = None,
+    *,
+    groups: Any = None,
+    by: Mapping[str, Any] | None = None,
+    delta: float = DELTA,
     seed: int = 0,
 ) -> Audit:
     """Each half of the records is scored by attacks that learned from the other half."""
     target.require_both_kinds("The predictions")
-    order = _canonical_order(target)
-    if shadow:
-        shadow.require_both_kinds("The shadow predictions")
-        if shadow.probabilities.shape[1] != target.probabilities.shape[1]:
-            raise PerturblabError("The shadow and the target have different numbers of classes.")
-        if target.labels is None:
-            shadow = replace(shadow, labels=None)
-        elif shadow.labels is None:
-            raise PerturblabError(
-                "The target's predictions have labels, so the shadow's need them."
-            )
-        shadow = shadow.take(_canonical_order(shadow))
-    if references:
-        if references.member.shape[1] != len(order):
-            raise PerturblabError("Reference models must score the same records as the target.")
-        references = references.take(slice(None), order)
-    ordered = target.take(order)
-    half = training_half(ordered.member, seed)
-    outcomes = run_attacks(ordered, shadow, references, folds=[half, ~half], seed=seed)
-    done = {outcome.attack for outcome in outcomes}
-    skipped = {name: entry.needs for name, entry in ATTACKS.items() if name not in done}
-    scored = [(outcome, ordered.member) for outcome in outcomes]
-    scored.append(control(ordered, outcomes, references, folds=[half, ~half], seed=seed))
-    rows = [
-        {"attack": o.attack, "attacker": o.attacker} | measure(o, member) for o, member in scored
-    ]
-    back = np.argsort(order)
-    restored = [replace(o, score=o.score[back], decision=o.decision[back]) for o in outcomes]
+    if not 0 <= delta < 1:
+        raise PerturblabError(f"Delta must be at least 0 and below 1, not {delta}.")
+    count, divisions = len(target.member), _divisions(target, by or {})
+    shadow = shadow and _fitting_shadow(shadow, target)
+    persons = None if groups is None else words(labels.as_column(groups, count, "group"))
+    noun = "people" if persons is not None and persons.nunique() < count else "records"
+    order, ordered, cohort = arrange(target, references, persons, seed)
+    _check_cohort(cohort, noun)
+    offered = references and references.take(slice(None), order)
+    references = offered and offered.impartial(cohort)
+
+    half = half_of_persons(cohort.units.person, cohort.member, seed)
+    folds = [half, ~half]
+    attacked = run_attacks(ordered, shadow, references, cohort=cohort, folds=folds, seed=seed)
+    outcomes = attacked.outcomes
+    judged = [_judge(each, cohort, half, delta=delta, attacks=len(outcomes)) for each in outcomes]
+    divisions = {name: replace(each, codes=each.codes[order]) for name, each in divisions.items()}
+    subgroups, tested = by_subgroup(divisions, outcomes, cohort, half)
+
+    stack, shuffled, rows = control(attacked.features, cohort, folds, seed)
+    curve = Curve.of(stack.score, shuffled.member, shuffled.weight)
+    attacks = pd.DataFrame([*(j.row for j in judged), _row(stack, curve, shuffled, half[rows])])
+    attacks["leaks"] = attacks.p_value < FALSE_ALARMS / len(outcomes)
+    attacks["leaks"] |= attacks.attack.isin(subgroups.attack[subgroups.leaks])
+    leaking = [each for each, leaks in zip(judged, attacks.leaks, strict=False) if leaks]
+
+    exposures = sorted((j.exposure for j in leaking if j.exposure), key=lambda e: -e.singled.merit)
+    exposure = _to_report(exposures)
+    exposed = exposure.singled.rows & cohort.member if exposure and exposure.is_stable else False
+    done = set(attacks.attack)
     return Audit(
-        attacks=pd.DataFrame(rows), outcomes=restored, member=target.member, skipped=skipped
+        attacks=attacks,
+        subgroups=subgroups,
+        curves={each.row["attack"]: each.drawn for each in judged},
+        risk=_restored(expit(outcomes[-1].score), order, count, np.nan),
+        exposed=_restored(np.asarray(exposed), order, count, False),
+        member=target.member,
+        sizes=cohort.sizes,
+        noun=noun,
+        quality=target.quality(),
+        exposure=exposure,
+        leak=max((each.leak for each in leaking), default=0.5),
+        epsilon=max((each.epsilon for each in leaking), default=0.0),
+        delta=delta,
+        skipped={
+            name: entry.needs
+            for name, entry in ATTACKS.items()
+            if name not in done and (entry.attacker == REFERENCES or "loss" not in done)
+        },
+        notes=[
+            *notes.on_records(target, cohort, noun),
+            *notes.on_references(offered, references, outcomes),
+            *notes.on_subgroups(tested),
+        ],
     )
+
+
+def _to_report(exposures: list[Exposure]) -> Exposure | None:
+    """The best, unless its members cannot be listed and another attack names nearly as many."""
+    for each in exposures:
+        if each.is_stable and each.singled.merit >= 0.7 * exposures[0].singled.merit:
+            return each
+    return exposures[0] if exposures else None

@@ -4,20 +4,34 @@ import csv
 import io
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
 
-import numpy as np
 import pandas as pd
 
+from pipeline_lib.data.cells import tidy
 from pipeline_lib.errors import PerturblabError
 
 SEPARATORS = ",;\t| "
 TITLE_LINES = 30
 
 
-def tidy(name: object) -> str:
-    return str(name).strip().casefold()
+@dataclass(frozen=True)
+class Expected:
+    """What a reader knows of a table's columns, by their names in lower case."""
+
+    is_known: Callable[[str], bool]
+    """The line with the most such names is the header."""
+    is_text: Callable[[str], bool]
+    description: str
+    """Ends the sentence "No header has ..."."""
+    headerless: bool = False
+    """Whether a file may start with numbers. Its columns are then `column 1`, `column 2`, ..."""
+
+
+class NoHeader(PerturblabError):
+    pass
 
 
 def _text(stream: BinaryIO) -> io.TextIOWrapper:
@@ -25,40 +39,70 @@ def _text(stream: BinaryIO) -> io.TextIOWrapper:
     return io.TextIOWrapper(stream, "utf-8-sig", "backslashreplace")
 
 
-def _find_header(lines: list[str], required: str) -> tuple[int, str, list[str]] | None:
-    """The first line with a `required` cell, by the separator that the other lines share too."""
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [tidy(cell) for cell in cells]
+
+
+def _find_header(lines: list[str], expected: Expected) -> tuple[int, str, list[str]]:
+    """Its position among the lines, its separator and its names."""
+    best, header = (0, True), None  # A known name, on a line of several cells if there is one.
     for separator in SEPARATORS:
         for number, line in enumerate(lines):
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if len(cells) > 1 and tidy(required) in map(tidy, cells):
-                return number, separator, [tidy(cell) for cell in cells]
-    return None
+            cells = _cells(line, separator)
+            if (merit := (sum(map(expected.is_known, set(cells))), len(cells) > 1)) > best:
+                best, header = merit, (number, separator, cells)
+        if header and best[1]:
+            break
+    if header:
+        return header
+    if not (expected.headerless and lines and re.fullmatch(r'[-+\d\s.,;|"eE]+', lines[0])):
+        raise NoHeader(
+            f"No header has {expected.description}. "
+            "A table must be UTF-8 CSV, Parquet or a workbook."
+        )
+    separator = next((s for s in ";\t|," if s in lines[0]), " ")
+    cells = _cells(lines[0].rstrip(), separator)
+    if cells[0] == "":  # pandas' index, under its default names 0, 1, 2, ...
+        return 0, separator, ["", *(f"column {n}" for n in range(1, len(cells)))]
+    has_default_names = len(cells) > 2 and cells == [str(n) for n in range(len(cells))]
+    return has_default_names - 1, separator, [f"column {n + 1}" for n in range(len(cells))]
 
 
-def read_table(
-    stream: BinaryIO,
-    required: str,
-    is_text: Callable[[str], bool],
-    headerless: bool = False,
-) -> pd.DataFrame:
-    """The rows below the header that names `required`, indexed by their line in the file.
+def _has_row_names(lines: list[str], separator: str, columns: int) -> bool:
+    """R's write.table starts each row with a name, for which the header has no cell."""
+    rows = [_cells(line, separator) for line in lines if line.strip()]
+    wider = all(len(row) == columns + 1 and row[-1] for row in rows)
+    return wider and len({row[0] for row in rows}) == len(rows) > 1
 
-    Names are in lower case. With `headerless`, a file that starts with numbers is read too, and
-    its first column is taken for `required`.
-    """
+
+def named(names: list[str]) -> list[str]:
+    """Saved indexes and other columns with no name become `unnamed <position>`."""
+    names = ["" if re.fullmatch(r"unnamed: [\d.]+|\.\.\.\d+", name) else name for name in names]
+    if twice := [name for name in set(names) if name and names.count(name) > 1]:
+        raise PerturblabError(f"Two columns are named {min(twice)!r}.")
+    return [name or f"unnamed {position}" for position, name in enumerate(names)]
+
+
+def _without_headers(table: pd.DataFrame) -> pd.DataFrame:
+    """Joined files repeat their header."""
+    if any(map(pd.api.types.is_numeric_dtype, table.dtypes)):
+        return table
+    return table[~table.apply(lambda column: column.map(tidy) == column.name).all(axis=1)]
+
+
+def read_delimited(stream: BinaryIO, expected: Expected) -> pd.DataFrame:
+    """The rows below the header, indexed by their line in the file."""
     text = _text(stream)
     lines = [line.replace("\0", "?") for line in islice(text, TITLE_LINES)]
     text.detach()
-    if header := _find_header(lines, required):
-        number, separator, names = header
-    elif headerless and lines and re.fullmatch(r'[-+\d\s.,;|"eE]+', lines[0]):
-        number, separator = -1, next((s for s in ";\t|," if s in lines[0]), " ")
-        names = [required, *(f"column {n + 2}" for n in range(lines[0].count(separator)))]
-    else:
-        raise PerturblabError(f"No header has a column {required!r}. The file must be UTF-8 CSV.")
-    if twice := [name for name in set(names) if name and names.count(name) > 1]:
-        raise PerturblabError(f"Two columns are named {min(twice)!r}.")
-    names = [name or f"unnamed {position}" for position, name in enumerate(names)]
+    try:
+        number, separator, names = _find_header(lines, expected)
+        if number >= 0 and _has_row_names(lines[number + 1 :], separator, len(names)):
+            names = ["", *names]
+    except csv.Error as error:
+        raise PerturblabError(f"This is no CSV file: {error}.") from error
+    names = named(names)
     try:
         table = pd.read_csv(
             text := _text(stream),
@@ -70,59 +114,16 @@ def read_table(
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            dtype={name: str for name in names if is_text(name)},
+            dtype={name: str for name in names if expected.is_text(name)},
         )
     except pd.errors.ParserError as error:
         raise PerturblabError(f"A row does not match the header: {error}".strip()) from error
     finally:
         text.detach()
-    table.index += number + 2
+    table.index = pd.RangeIndex(number + 2, number + 2 + len(table), name="line")
     if (surplus := table.pop("").notna()).any():
         raise PerturblabError(f"Line {surplus.idxmax()} has more cells than the header.")
-    for name in filter(is_text, names):
+    for name in filter(expected.is_text, names):
         table[name] = table[name].str.strip()
     kept = [name for name in names if not name.startswith("unnamed ")]
-    table = table[kept].dropna(how="all")
-    return table[table[tidy(required)].map(tidy) != tidy(required)]  # Headers of joined files.
-
-
-def numbers(column: pd.Series) -> np.ndarray:
-    """A column as floats. Takes decimal commas and percentages, and names a bad cell."""
-    if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(np.float64)
-    else:
-        cells = column.astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-        grouped = cells.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
-        if grouped.any() and grouped.sum() == cells.str.contains(",").sum():
-            line = grouped.idxmax()
-            raise PerturblabError(
-                f"Line {line}, column {column.name}: is the comma in {cells[line]!r} a decimal "
-                "mark? Save numbers with a point and no grouping."
-            )
-        plain = cells.str.replace(",", ".").str.removesuffix("%").str.strip()
-        readable = plain.where(pd.to_numeric(plain, errors="coerce").notna(), "nan")
-        values = readable.to_numpy(object).astype(float) / np.where(cells.str.endswith("%"), 100, 1)
-    if (bad := ~np.isfinite(values)).any():
-        line = column.index[bad.argmax()]
-        cell = column[line]
-        if pd.isna(cell):
-            raise PerturblabError(f"Line {line}, column {column.name}: the number is missing.")
-        raise PerturblabError(
-            f"Line {line}, column {column.name}: '{cell}' is not a finite number."
-        )
-    return values
-
-
-def matrix(table: pd.DataFrame, names: list[str]) -> np.ndarray:
-    values = np.empty((len(table), len(names)))
-    for position, name in enumerate(names):
-        values[:, position] = numbers(table[name])
-    return values
-
-
-def filled(column: pd.Series) -> pd.Series:
-    """A text column in lower case, with `3.0` as `3`."""
-    if (empty := column.isna() | (column == "")).any():
-        raise PerturblabError(f"Line {empty.idxmax()} has no {column.name}.")
-    words = column.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True)
-    return words.str.replace(r"^\+?0*(\d+)([.,]0*)?$", r"\1", regex=True)
+    return _without_headers(table[kept].dropna(how="all"))

@@ -1,21 +1,22 @@
 """Tables of labelled records."""
 
-import io
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pipeline_lib.data.archives import open_files
-from pipeline_lib.data.arrays import SUFFIXES, pick, read_arrays
-from pipeline_lib.data.delimited import filled, matrix, read_table, tidy
+from pipeline_lib.data.arrays import SUFFIXES, pick, read_arrays, whole_labels
+from pipeline_lib.data.cells import matrix, tidy, words
+from pipeline_lib.data.delimited import Expected
 from pipeline_lib.data.digits import load_digits
+from pipeline_lib.data.tables import read_table
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import check_size
 
-ARCHIVES = (".tgz", ".tar", ".zip", ".gz", ".xz", ".bz2")
 MAX_CLASSES = 1000
+FIRST_COLUMN = "column 1"
 Columns = tuple[np.ndarray, np.ndarray]
 
 
@@ -27,24 +28,67 @@ class Records(NamedTuple):
     classes: list[str]
 
 
-def _from_csv(content: bytes, label_column: str, ignored: list[str]) -> Columns:
+def _numbers_the_rows(name: str, values: np.ndarray) -> bool:
+    if len(values) < 20 or (values % 1).any() or len(np.unique(values)) < len(values):
+        return False
+    return np.ptp(values) == len(values) - 1 or bool(re.search(r"(^|[\W_])(id|index)$", name))
+
+
+def _check_labels_come_first(features: np.ndarray, classes: int) -> None:
+    """With no header, only the values can show that the labels are in the last column instead."""
+    if classes == len(features):
+        raise PerturblabError(
+            "The file has no header, and its first column numbers the rows. "
+            "Add a header, and name the `label_column`."
+        )
+    counts = [
+        np.inf if (column % 1).any() else len(np.unique(column)) for column in features.T[::-1]
+    ]
+    if classes < counts[0] <= MAX_CLASSES and counts[0] not in counts[1:]:
+        raise PerturblabError(
+            "The file has no header, and its labels could be in the first column or in the last. "
+            "Add a header, and name the `label_column`."
+        )
+
+
+def _from_table(path: Path, label_column: str, ignored: list[str]) -> Columns:
     label = tidy(label_column or "label")
-    table = read_table(io.BytesIO(content), label, label.__eq__, headerless=not label_column)
-    skipped = {label, *map(tidy, ignored)}
-    if missing := skipped - set(table):
+    expected = Expected(
+        is_known=label.__eq__,
+        is_text=lambda name: name in (label, FIRST_COLUMN),
+        description=f"a column {label!r} (see `label_column`)",
+        headerless=not label_column,
+    )
+    table = read_table(path, expected)
+    labels = words(table.pop(label if label in table else FIRST_COLUMN).rename("label"))
+    if missing := set(map(tidy, ignored)) - {label, *table}:
         raise PerturblabError(f"`ignore_columns` names {min(missing)!r}, which is not a column.")
+    names = [name for name in table.columns if name not in map(tidy, ignored)]
     try:
-        features = matrix(table, [name for name in table.columns if name not in skipped])
+        features = matrix(table, names)
     except PerturblabError as error:
         raise PerturblabError(f"{error} Features must be numbers; see `ignore_columns`.") from error
-    labels = filled(table[label])
-    return features, (pd.to_numeric(labels) if labels.str.isdecimal().all() else labels).to_numpy()
+    for name, values in zip(names, features.T, strict=True):
+        if _numbers_the_rows(name, values):
+            raise PerturblabError(
+                f"The column {name!r} numbers the rows, and is no feature. "
+                "Name it in `ignore_columns`."
+            )
+    if "column 2" in names:
+        _check_labels_come_first(features, labels.nunique())
+    texts = labels.astype(str)
+    is_numeric = labels.cat.categories.str.fullmatch(r"-?\d+(\.\d+)?").all()
+    return features, (pd.to_numeric(texts) if is_numeric else texts).to_numpy()
 
 
 def _from_arrays(path: Path, label_column: str) -> Columns:
     arrays = read_arrays(path)
     labels = pick(arrays, *([tidy(label_column)] if label_column else ["label", "labels", "y"]))
     features = pick(arrays, "features", "x")
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        labels = whole_labels(labels, len(labels))
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        raise PerturblabError(f"Row {np.isnan(labels).argmax()} has no label.")
     if features.dtype.kind not in "biuf" or not features.ndim or labels.size != len(features):
         raise PerturblabError("Expected numeric features, and one label for each row of them.")
     features = features.reshape(len(features), -1).astype(np.float64)
@@ -53,27 +97,20 @@ def _from_arrays(path: Path, label_column: str) -> Columns:
     return features, labels.ravel()
 
 
-def _only_file(path: Path) -> bytes:
-    if not path.is_dir() and path.suffix.lower() not in ARCHIVES:
-        return path.read_bytes()
-    files = open_files(path)
-    if len(paths := files.paths()) != 1:
-        raise PerturblabError(f"{path} must hold one table, not {len(paths)} files.")
-    return files.read(paths[0])
-
-
 def read_records(path: Path, label_column: str = "", ignored: list[str] | None = None) -> Records:
     check_size(path, path.stat().st_size)
     if path.suffix.lower() in SUFFIXES:
         features, names = _from_arrays(path, label_column)
     else:
-        features, names = _from_csv(_only_file(path), label_column, ignored or [])
+        features, names = _from_table(path, label_column, ignored or [])
     classes, labels = np.unique(names, return_inverse=True)
     if not 2 <= len(classes) <= MAX_CLASSES or not features.size:
         raise PerturblabError(
             f"{path} has {len(classes)} classes and {features.shape[1]} features. "
             f"It needs 2 to {MAX_CLASSES} classes and a feature."
         )
+    if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > 20:
+        raise PerturblabError(f"The labels of {path} are measurements, not classes.")
     span = np.ptp(features, axis=0)
     scaled = (features - features.min(0)) / np.where(span > 0, span, 1)
     return Records(scaled, labels, [str(name) for name in classes])

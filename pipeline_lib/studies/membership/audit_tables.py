@@ -15,6 +15,7 @@ from pipeline_lib.studies.membership.specs import (
     OfAudit,
     OfRelease,
     ReleaseMeasure,
+    Strongest,
     Utility,
 )
 
@@ -100,14 +101,16 @@ def defences(experiments: Experiments) -> MembershipTable:
         "shadow attack accuracy": partial(best, name=SHADOW, field="accuracy"),
         "stack accuracy": partial(best, name=KNOWN, field="accuracy"),
         "stack AUC": partial(best, name=KNOWN, field="auc"),
+        "strongest accuracy": partial(Strongest, audits=experiments.audits, field="accuracy"),
+        "strongest AUC": partial(Strongest, audits=experiments.audits, field="auc"),
     }
-    for field in ("model accuracy", "Brier score", "L1 distortion"):
+    for field in ("model accuracy", "Brier score", "L1 distortion", "share undefended"):
         columns[field] = partial(Utility, audit=experiments.audits[0], field=field)
     return MembershipTable(
         title="Defences: leak and utility",
-        caption="Leak: the best attack with a shadow model, and the stacked attack, averaged over "
-        f"{experiments.study.repeats} splits. Utility: on the audited non-members, the same in "
-        "every split.",
+        caption="Leak: the best attack with a shadow model, the stacked attack, and the strongest "
+        f"of all attacks, averaged over {experiments.study.repeats} splits. Utility: on the "
+        "audited non-members, the same in every split. Undefended ones get their plain scores.",
         keys=["defence", "measure"],
         cells=[
             ((defence, column), measure(defence_position=position))

@@ -158,6 +158,14 @@ class OfAudit(Record):
     with_spread: bool = True
 
 
+class Strongest(Record):
+    """The attack with the highest mean over the splits, whoever can mount it."""
+
+    audits: list[Artifact]
+    defence_position: int
+    field: str
+
+
 class Utility(Record):
     """It is the same in every split."""
 
@@ -166,7 +174,7 @@ class Utility(Record):
     field: str
 
 
-Measure = FitAccuracy | OfRelease | OfAudit | Utility
+Measure = FitAccuracy | OfRelease | OfAudit | Strongest | Utility
 
 
 class MembershipTable(DeclaredTable[Measure]):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline_lib.audit.catalogue import ATTACKS
 from pipeline_lib.audit.metrics import Z, balanced_accuracy
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.files import read_json
@@ -54,6 +55,12 @@ class Results:
             case "records with noise":
                 return _count((defended != plain).any(1))
 
+    def _strongest(self, measure: specs.Strongest) -> Row:
+        splits = [self.of_defence(a, measure.defence_position)["attacks"] for a in measure.audits]
+        rows = {name: over_repeats([s[name][measure.field] for s in splits]) for name in ATTACKS}
+        name = max(rows, key=lambda name: rows[name]["value"])
+        return {field: rows[name][field] for field in ("value", "low", "high")} | {"attack": name}
+
     def _fields(self, measure: specs.Measure) -> Row:
         match measure:
             case specs.FitAccuracy():
@@ -66,6 +73,8 @@ class Results:
                 splits = [self.of_defence(a, measure.defence_position) for a in measure.audits]
                 row = over_repeats([s[measure.part][measure.name][measure.field] for s in splits])
                 return {name: row[name] for name in row if measure.with_spread or name != "sd"}
+            case specs.Strongest():
+                return self._strongest(measure)
             case specs.Utility():
                 utility = self.of_defence(measure.audit, measure.defence_position)["utility"]
                 return {"value": utility[measure.field]}

@@ -1,12 +1,17 @@
 """Step: every audit attack against every defence, on one split of the audited records."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
 from pipeline_lib.audit import defences
+from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import training_half
-from pipeline_lib.audit.metrics import FPR_GRID, best_tprs, measure
-from pipeline_lib.audit.predictions import Predictions, References
+from pipeline_lib.audit.metrics import FPR_GRID, Curve, measure
+from pipeline_lib.audit.outcome import Outcome
+from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.references import References
 from pipeline_lib.audit.suite import best_by_attacker, control, run_attacks
 from pipeline_lib.engine.job import Job
 from pipeline_lib.files import write_json
@@ -24,7 +29,7 @@ class Answers:
         self.guarded = load_noise(queried.noise, rows) if queried.noise else None
         self.member, self.labels = np.isin(rows, training_rows(queried.model)), records.labels[rows]
 
-    def _scores(self, defence: OutputDefence) -> np.ndarray:
+    def scores(self, defence: OutputDefence) -> np.ndarray:
         if not self.guarded:
             return self.plain
         match defence.kind:
@@ -40,7 +45,16 @@ class Answers:
                 return defences.label_only(self.plain)
 
     def behind(self, defence: OutputDefence) -> Predictions:
-        return Predictions.of(self._scores(defence), self.member, self.labels, kind="probabilities")
+        classes = range(self.plain.shape[1])
+        return Predictions.of(
+            self.scores(defence), self.member, self.labels, kind="probabilities", classes=classes
+        )
+
+
+def _scored(outcome: Outcome, cohort: Cohort, rows: np.ndarray) -> tuple[dict[str, Any], Curve]:
+    tested = cohort.take(rows)
+    curve = Curve.of(outcome.score[rows], tested.member, tested.weight)
+    return measure(curve, outcome.decision[rows], tested), curve
 
 
 def run(spec: AuditDefences, job: Job) -> None:
@@ -50,28 +64,31 @@ def run(spec: AuditDefences, job: Job) -> None:
     of_shadow = Answers(spec.shadow, records, records.shadowed)
     of_references = [Answers(each, records, records.audited) for each in spec.references]
     member, training = records.member, training_half(records.member, seed)
-    plain = of_target.behind(OutputDefence(kind="memguard")).probabilities
+    cohort, plain = (
+        Cohort.of(member, of_target.labels),
+        of_target.scores(OutputDefence(kind="memguard")),
+    )
 
     results = []
     for defence in track(spec.defences, doing="defences"):
         target, shadow = of_target.behind(defence), of_shadow.behind(defence)
-        references = References.of(answers.behind(defence) for answers in of_references)
-        outcomes = run_attacks(target, shadow, references, folds=[training], seed=seed)
-        stack, shuffled = control(target, outcomes, references, folds=[training], seed=seed)
-        attacks = {outcome.attack: measure(outcome, member, ~training) for outcome in outcomes}
-        best = best_by_attacker(outcomes, member, training)
+        references = References.of((each.behind(defence) for each in of_references), target)
+        attacked = run_attacks(
+            target, shadow, references, cohort=cohort, folds=[training], seed=seed
+        )
+        scored = {each.attack: _scored(each, cohort, ~training) for each in attacked.outcomes}
+        attacks = {name: measures for name, (measures, _) in scored.items()}
+        stack, shuffled, rows = control(attacked.features, cohort, [training], seed)
+        best = best_by_attacker(attacked.outcomes, member, training)
         results.append(
             {
-                "attacks": attacks | {stack.attack: measure(stack, shuffled, ~training)},
+                "attacks": attacks | {stack.attack: _scored(stack, shuffled, ~training[rows])[0]},
                 "best": {attacker: attacks[outcome.attack] for attacker, outcome in best.items()},
                 "curves": {
-                    each.attack: best_tprs(
-                        each.score[~training], member[~training], FPR_GRID
-                    ).tolist()
-                    for each in outcomes
+                    name: curve.best_tprs(FPR_GRID).tolist() for name, (_, curve) in scored.items()
                 },
                 "utility": defences.utility(
-                    plain[~member], target.probabilities[~member], of_target.labels[~member]
+                    plain[~member], of_target.scores(defence)[~member], of_target.labels[~member]
                 ),
             }
         )

@@ -1,0 +1,1 @@
+"""Saved predictions: which column is what, and the files of one audit."""

@@ -1,0 +1,140 @@
+"""One file, taken apart into scores, membership, labels and further columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline_lib.audit import labels as labelling
+from pipeline_lib.audit.catalogue import Kind
+from pipeline_lib.audit.reading import layout as names
+from pipeline_lib.audit.reading.layout import Layout, find, plain
+from pipeline_lib.audit.reading.score_columns import SINGLE, find_scores, kind_by_name
+from pipeline_lib.audit.scales import check_count
+from pipeline_lib.data.arrays import SUFFIXES, Arrays, read_arrays
+from pipeline_lib.data.cells import matrix, words
+from pipeline_lib.data.delimited import Expected
+from pipeline_lib.data.tables import read_table
+from pipeline_lib.errors import PerturblabError
+
+SCORE_ARRAYS = ("scores", "probabilities", "probs", "logits")
+
+
+@dataclass(frozen=True)
+class Parts:
+    scores: pd.DataFrame
+    """Each column is named after its class, where the file tells it."""
+    source: list[str]
+    """What the file calls those columns."""
+    kind: Kind
+    member: np.ndarray | None
+    labels: pd.Series | None
+    rest: pd.DataFrame
+    """The other columns. Its index is each record's line or row."""
+
+
+def _one_hot_columns(table: pd.DataFrame) -> list[str]:
+    """Labels as `pandas.get_dummies` writes them."""
+    for stem in names.LABEL:
+        columns = [name for name in table.columns if name.startswith(f"{stem}_")]
+        if len(columns) > 1 and table[columns].isin([0, 1]).all(axis=None):
+            return columns
+    return []
+
+
+def _take_labels(table: pd.DataFrame, layout: Layout) -> tuple[pd.Series | None, list[str]]:
+    """The labels, and the columns that they came from."""
+    if name := find(table.columns, layout.label, names.LABEL, "--label"):
+        return table[name], [name]
+    if not layout.label and (columns := _one_hot_columns(table)):
+        found = labelling.as_labels(table[columns].astype(int), len(table))
+        return found.set_axis(table.index), columns
+    return None, []
+
+
+def _from_table(path: Path, layout: Layout) -> Parts:
+    description = "a column such as 'member', 'label' or 'p0' (see --member, --label and --scores)"
+    table = read_table(path, Expected(layout.is_known, layout.is_text, description))
+    if table.empty:
+        raise PerturblabError("There are no records below the header.")
+    marks = find(table.columns, layout.member, names.MEMBER, "--member")
+    labels, taken = _take_labels(table.drop(columns=marks or []), layout)
+    taken += [marks] if marks else []
+    candidates = table.drop(columns=list({*taken, *layout.texts} & set(table)))
+    classes = set() if labels is None else set(words(labels.drop_duplicates()))
+    found = find_scores(candidates, layout, classes)
+    kind, source = found.kind if layout.kind == "auto" else layout.kind, list(found.classes)
+    check_count(len(table) * len(source))
+    if kind == "labels":
+        scores = table[source].set_axis(list(found.classes.values()), axis=1)
+    else:
+        values = matrix(table, source, infinite=True)
+        scores = pd.DataFrame(values, table.index, list(found.classes.values()), copy=False)
+    member = labelling.membership(table[marks]) if marks else None
+    return Parts(scores, source, kind, member, labels, table.drop(columns=source))
+
+
+def _score_array(arrays: Arrays, layout: Layout) -> tuple[str, Kind]:
+    if layout.scores:
+        name = names.require(arrays, layout.scores, "--scores")
+    else:
+        usual = [name for name in SCORE_ARRAYS if name in arrays]
+        usual += [
+            name for pattern, _ in SINGLE for name in arrays if pattern.fullmatch(plain(name))
+        ]
+        if not usual:
+            raise PerturblabError(f"Say with --scores which of {', '.join(arrays)} are the scores.")
+        name = usual[0]
+    kind = kind_by_name(name)
+    return name, "auto" if kind == "labels" else kind
+
+
+def _from_arrays(path: Path, layout: Layout) -> Iterator[Parts]:
+    """A `member` of shape (models, N) gives the parts of each model."""
+    arrays = {
+        name: np.char.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array
+        for name, array in read_arrays(path).items()
+    }
+    name, named_kind = _score_array(arrays, layout)
+    marks = find(arrays, layout.member, names.MEMBER, "--member")
+    scores, member = arrays[name], arrays[marks] if marks else None
+    if not scores.size or not 1 <= scores.ndim <= 3:
+        raise PerturblabError(f"{name} must have a row per record, and a column per class.")
+    is_stack = scores.ndim == 3 or (
+        member is not None and member.shape == scores.shape and min(member.shape) > 1 < member.ndim
+    )
+    stack = scores if is_stack else scores[None]
+    models, count = stack.shape[:2]
+    if member is not None and member.size != models * count:
+        raise PerturblabError(f"{marks} has shape {member.shape}, but {name} has {scores.shape}.")
+    if is_stack and member is not None and models > 1 and member.shape[0] != models:
+        raise PerturblabError(f"{marks} must have a row per model, as {name} has.")
+    index = pd.RangeIndex(count, name="row")
+    columns = {
+        key: a.reshape(count) for key, a in arrays.items() if a.shape in [(count,), (count, 1)]
+    }
+    rest, labels = pd.DataFrame(columns, index).drop(columns=name, errors="ignore"), None
+    if key := find(arrays, layout.label, names.LABEL, "--label"):
+        labels = labelling.as_labels(arrays[key], count).set_axis(index)
+    if stack[0].size > count and named_kind != "logits":
+        named_kind = "auto"
+    for number, values in enumerate(stack.reshape(models, count, -1)):
+        own = None if member is None else pd.Series(member.reshape(models, -1)[number], name=marks)
+        yield Parts(
+            scores=pd.DataFrame(values, index, [""] if values.shape[1] == 1 else None, copy=False),
+            source=[name],
+            kind=named_kind if layout.kind == "auto" else layout.kind,
+            member=None if own is None else labelling.membership(own),
+            labels=labels,
+            rest=rest,
+        )
+
+
+def read_parts(path: Path, layout: Layout) -> Iterator[Parts]:
+    """Those of each model in the file."""
+    if path.suffix.lower() in SUFFIXES:
+        yield from _from_arrays(path, layout)
+    else:
+        yield _from_table(path, layout)

@@ -1,0 +1,107 @@
+"""A table from CSV, Parquet or a workbook, with its column names in lower case."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pipeline_lib.data.archives import open_files
+from pipeline_lib.data.cells import tidy
+from pipeline_lib.data.delimited import Expected, NoHeader, named, read_delimited
+from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import check_size
+
+PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+COMPRESSED: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+def _parquet(path: Path, expected: Expected) -> pd.DataFrame:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        table = parquet.read_table(path).to_pandas()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise PerturblabError(f"This is no whole Parquet file: {error}") from error
+    table = table.reset_index(drop=not any(table.index.names)).rename_axis("row")
+    table.columns = named([tidy(name) for name in table.columns])
+    for name in table.select_dtypes(object, exclude="string"):
+        if len(table) and pd.api.types.is_list_like(table[name].iloc[0]):  # As Spark saves scores.
+            parts = pd.DataFrame(
+                table.pop(name).map(list, na_action="ignore").tolist(), table.index
+            )
+            table = table.join(parts.add_prefix(f"{name}_"))
+    if not any(map(expected.is_known, table.columns)):
+        raise NoHeader(f"No header has {expected.description}.")
+    return table[[name for name in table.columns if not name.startswith("unnamed ")]]
+
+
+def _workbook(path: Path, expected: Expected) -> pd.DataFrame:
+    """A sheet may have titles and blank rows as a CSV file may, so it is read as one."""
+    from python_calamine import CalamineError
+
+    try:
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, engine="calamine", keep_default_na=False
+        )
+    except CalamineError as error:
+        raise PerturblabError(f"This is no whole workbook: {error}") from error
+    tables = {}
+    for name, sheet in sheets.items():
+        with suppress(NoHeader):
+            text = sheet.to_csv(header=False, index=False)
+            tables[name] = read_delimited(io.BytesIO(text.encode()), expected)
+    if not tables:
+        raise NoHeader(f"No header has {expected.description}.")
+    if len(tables) > 1:
+        raise PerturblabError(
+            f"The sheets {' and '.join(map(repr, tables))} could each be the table. "
+            "Save each as a file of its own."
+        )
+    return tables.popitem()[1]
+
+
+def _only_file(path: Path) -> bytes:
+    files = open_files(path)
+    if len(paths := files.paths()) != 1:
+        raise PerturblabError(f"{path} must hold one table, not {len(paths)} files.")
+    return files.read(paths[0])
+
+
+def _decompressed(path: Path) -> io.BytesIO:
+    content = io.BytesIO()
+    try:
+        with COMPRESSED[path.suffix.lower()](path) as stream:
+            while block := stream.read(2**24):
+                content.write(block)
+                check_size(path, content.tell())
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise PerturblabError(f"It cannot be decompressed: {error}") from error
+    return content
+
+
+def read_table(path: Path, expected: Expected) -> pd.DataFrame:
+    """Its index is each row's `line` in the file or sheet, or for Parquet its `row` from 0."""
+    check_size(path, path.stat().st_size)
+    suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
+    if suffixes[-1] in PARQUET:
+        return _parquet(path, expected)
+    if suffixes[-1] in WORKBOOKS:
+        return _workbook(path, expected)
+    if path.is_dir() or suffixes[-1] in (".zip", ".tgz") or ".tar" in suffixes[-2:]:
+        return read_delimited(io.BytesIO(_only_file(path)), expected)
+    if suffixes[-1] in COMPRESSED:
+        return read_delimited(_decompressed(path), expected)
+    with path.open("rb") as stream:
+        return read_delimited(stream, expected)

@@ -1,19 +1,15 @@
 """Whole commands, as users type them."""
 
 import io
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import psutil
 import yaml
 from PIL import Image
-from scipy.special import softmax
 
+from benchmarks.harness import watch
 from pipeline_lib.config import validate
 from pipeline_lib.data.digits import load_digits
 
@@ -21,27 +17,8 @@ PERTURBLAB = Path(sys.executable).parent / "perturblab"
 
 
 def timed(label, folder, *arguments):
-    start, peak = time.perf_counter(), 0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen([PERTURBLAB, *arguments], cwd=folder, **quiet)
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"perturblab {' '.join(arguments)} failed.")
-    print(f"| {label} | {time.perf_counter() - start:.1f} | {peak / 1e6:.0f} |", flush=True)
-
-
-def save_predictions(path, records, classes):
-    random = np.random.default_rng(0)
-    member, labels = np.arange(records) % 2, random.integers(classes, size=records)
-    logits = random.normal(size=(records, classes))
-    logits[np.arange(records), labels] += 3 + member
-    table = pd.DataFrame(softmax(logits, 1).astype(np.float32)).add_prefix("p")
-    table.assign(member=member, label=labels).to_csv(path, index=False)
+    seconds, peak = watch([PERTURBLAB, *arguments], folder)
+    print(f"| {label} | {seconds:.1f} | {peak / 1e6:.0f} |", flush=True)
 
 
 def save_image_folders(folder, count):
@@ -71,10 +48,6 @@ def run():
     print("\n| Command | Seconds | Peak MB, all processes |\n| --- | ---: | ---: |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for records, classes in ((2000, 30), (20_000, 100), (200_000, 100)):
-            save_predictions(folder / "a.csv", records, classes)
-            label = f"`perturblab audit`, CSV of {records:,} records and {classes} classes"
-            timed(label, folder, "audit", "a.csv", "--out", "audit")
         timed("Planning the paper preset (`-n`)", folder, "run", "-n")
         pool = [
             {"name": a.name, "models": 10 * a.models}

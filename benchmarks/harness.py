@@ -3,10 +3,15 @@
 import multiprocessing
 import os
 import re
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -47,6 +52,23 @@ def measure(prepare, *arguments, processes=1):
         timings = [future.result() for future in futures]
     slowest = max(timings, key=lambda timing: timing.seconds)
     return Timing(slowest.seconds / processes, slowest.startup / processes, slowest.peak_bytes)
+
+
+def watch(command, folder, environment=None, patience=None):
+    """A command's seconds, and the peak bytes of all its processes. It is stopped at `patience`."""
+    start, peak = time.perf_counter(), 0
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = psutil.Popen(command, cwd=folder, env=environment, **quiet)
+    while process.poll() is None:
+        if patience and time.perf_counter() - start > patience:
+            process.kill()
+            return float("inf"), peak
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
+        time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed.")
+    return time.perf_counter() - start, peak
 
 
 HEADER = """\

@@ -43,6 +43,13 @@ def repeated_rows(random, records=1000):
     return {"target": Predictions.of(scores[rows], member[rows], labels[rows])}
 
 
+def a_few_rows_repeated_often(random, records=1000):
+    logits, member, labels = _population(random, records)
+    rows = np.r_[np.arange(records), np.repeat(random.choice(np.flatnonzero(member), 3), 60)]
+    scores = softmax(logits, 1).round(random.choice([2, 3, 16]))
+    return {"target": Predictions.of(scores[rows], member[rows], labels[rows])}
+
+
 def shifted_class_shares(random, records=1000):
     """From slightly to very different."""
     _, member, labels = _population(random, records)
@@ -85,6 +92,7 @@ NO_LEAK = [
     independent_rows,
     grouped_rows,
     repeated_rows,
+    a_few_rows_repeated_often,
     shifted_class_shares,
     tied_scores,
     with_references,

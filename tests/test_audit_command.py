@@ -55,7 +55,7 @@ def test_the_order_of_rows_and_the_container_change_nothing(command, tmp_path):
 
 
 def test_the_report_can_be_acted_on_and_names_nobody(command, tmp_path):
-    options = ["--by", "ward", "--by", "id", "--epsilon", "0.5", "--fail-above", "1", "--seed", "7"]
+    options = ["--by", "ward", "--epsilon", "0.5", "--fail-above", "1", "--seed", "7"]
     code, printed = command("a.csv", "--out", "a", *options)
     page, summary = ((tmp_path / "a" / name).read_text() for name in ("report.html", "audit.json"))
     assert code == 3
@@ -83,6 +83,7 @@ def test_the_report_can_be_acted_on_and_names_nobody(command, tmp_path):
     assert summary["epsilon"]["lower_bound"] > 0.5
     assert not summary["gate"]["passed"]
     assert command("a.csv", "--out", "a", "--epsilon", "8")[0] == 0
+    assert "would name individuals" in command("a.csv", "--out", "a", "--by", "ID")[0]
 
 
 def test_with_no_leak_nobody_is_listed(command, tmp_path):

@@ -77,6 +77,10 @@ OF_THREE = {
     "telltale columns": THREE.assign(page=THREE.member, p=0.5, p_value=0.1).iloc[:, ::-1],
     "features beside": THREE.assign(x0=THREE.p1 * 7, x1=-1.0, loss=0.5, pred=0),
     "columns from 1": THREE.rename(columns={"p0": "V1", "p1": "V2", "p2": "V3"}),
+    "a list in each cell": THREE.drop(columns=SCORES).assign(
+        probability=THREE[SCORES].to_numpy().tolist()
+    ),
+    "savetxt": "# " + THREE.drop(columns="id").to_csv(sep=" ", index=False, float_format="%.18e"),
     "labels from 1": THREE.assign(label=THREE.label + 1),
     "labels with gaps": THREE.assign(label=np.array([5, 10, 200])[THREE.label]),
     "pandas' default names": THREE.rename(columns={"p0": 0, "p1": 1, "p2": 2}),
@@ -96,6 +100,10 @@ OF_TWO = {
     "one logit": ONE.assign(logit=logit(TWO.p1)),
     "a score": ONE.assign(y_score=TWO.p1, y_pred=TWO.p1.round()),
     "Keras": ONE.assign(prediction=TWO.p1),
+    "Keras' column": ONE.assign(prediction=TWO[["p1"]].to_numpy().tolist()),
+    "PyCaret": ONE.assign(
+        prediction_label=TWO.p1.round(), prediction_score=TWO[["p0", "p1"]].max(axis=1)
+    ),
     "R's glm": ONE.assign(fitted=TWO.p1, label=np.array(["no", "yes"])[TWO.label]),
     "named": ONE.assign(prob_ill=TWO.p1, label=np.array(["well", "ill"])[TWO.label]),
     "true and false": TWO.astype({"label": bool}),
@@ -123,6 +131,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, form):
         (
             "a.xlsx",
             lambda path: THREE.astype({"member": bool}).to_excel(path, startrow=2, startcol=1),
+        ),
+        (
+            "spark.parquet",
+            lambda path: (
+                THREE.drop(columns=SCORES)
+                .assign(
+                    probability=[{"type": 1, "values": row} for row in THREE[SCORES].to_numpy()]
+                )
+                .to_parquet(path)
+            ),
         ),
         ("a.csv.gz", THREE.to_csv),
         (
@@ -176,7 +194,7 @@ OWN = np.where(TWO.label, TWO.p1, TWO.p0)
 @pytest.mark.parametrize(
     ("table", "losses"),
     [
-        (ONE.assign(loss=-np.log(OWN)), -np.log(OWN)),
+        (ONE.assign(loss=-np.log(OWN), pred=TWO.p1.round()), -np.log(OWN)),
         (ONE.assign(log_likelihood=np.log(OWN)).drop(columns="label"), -np.log(OWN)),
         (ONE.assign(confidence=OWN), -np.log(OWN)),
         (ONE.assign(nll=OWN - 1), OWN - 1),
@@ -197,6 +215,18 @@ def test_predicted_labels_alone(read):
 
 UNSORTED = ["low", "medium", "high"]
 AMBIGUOUS = [
+    (ONE.assign(loss=THREE.p2, y_pred=TWO.p1), {"scores": "y_pred"}),
+    (
+        THREE.assign(true_label=THREE.label, label=THREE[SCORES].to_numpy().argmax(1)),
+        {"label": "true_label"},
+    ),
+    (
+        THREE.assign(split=np.where(THREE.member, "train", "test"), member=THREE.label % 2),
+        {"member": "split"},
+    ),
+    (THREE.rename(columns={"member": "split"}), {"member": "split"}),
+    (ONE.assign(xgb=TWO.p1, y_pred=TWO.p1.round()), {"scores": "xgb"}),
+    (ONE.assign(prob1=TWO.p1, prob2=TWO.p1**0.9), {"scores": "prob1"}),
     (THREE.assign(label=np.array(UNSORTED)[THREE.label]), {"classes": UNSORTED}),
     (
         ONE.assign(prob=TWO.p1, label=np.array(["well", "ill"])[TWO.label]),
@@ -247,6 +277,12 @@ def test_an_ambiguous_file_gets_a_message_that_names_the_option_that_settles_it(
         (THREE.drop(columns="member"), "--member.*--others"),
         (THREE.assign(P0=0), "Two columns"),
         (THREE.iloc[:0], "no records"),
+        (THREE.to_csv().encode("utf-16").decode("latin-1"), "not UTF-8"),
+        (ONE.assign(label=np.exp(9 * TWO.p1), y_pred=9 * TWO.p1), "another scale"),
+        (
+            ONE.drop(columns="label").assign(loss=OWN, ill=TWO.label * (TWO.member | (OWN < 0.4))),
+            "--label",
+        ),
         (ONE.assign(prob=OWN), "--kind confidence"),
         (ONE.assign(score=OWN), "--kind"),
         (ONE.assign(label=np.arange(COUNT) % 50, pred=np.arange(COUNT) % 40), "--kind"),
@@ -257,10 +293,11 @@ def test_a_faulty_file_gets_a_message(read, table, message):
         read(table)
 
 
-def test_persons_are_found_by_name_unless_the_user_says_otherwise(read):
-    table = THREE.assign(patient_id=np.arange(COUNT) // 3, ward=np.arange(COUNT) // 6)
+def test_persons_are_found_unless_the_user_says_otherwise(read):
+    table = THREE.assign(patient_id=np.arange(COUNT) // 3, ward=np.arange(COUNT) % 50)
     assert read(THREE).groups is None
     assert read(table).groups.name == "patient_id"
+    assert read(table.rename(columns={"patient_id": "mrn"})).groups.name == "mrn"
     assert read(table, group="Ward").groups.name == "ward"
     assert read(table, group="none").groups is None
     assert read(THREE.assign(group=THREE.member)).groups is None

@@ -51,6 +51,7 @@ def test_every_ordinary_form_reads_alike(tmp_path, name):
         (TABLE.assign(patient_id=np.arange(60) ** 2), True, "'patient_id' numbers the rows"),
         (TABLE[[*"abcd", "label"]], False, "first column or in the last"),
         (TABLE.reset_index(), False, "first column numbers the rows"),
+        (TABLE.assign(label=["x.", *["x", "y"] * 29, "x"]), True, "Line 2: is the label 'x.'"),
         (TABLE.assign(label=RANDOM.random(60)), True, "measurements, not classes"),
         (TABLE.assign(label=["NA", *["x", "y"] * 29, "x"]), True, "Line 2 has no label"),
     ],

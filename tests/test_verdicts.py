@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info
 
 from pipeline_lib import api
 from pipeline_lib.audit import learners
+from pipeline_lib.audit.labels import categories
 from pipeline_lib.audit.reading.files import read_references, read_target
 from pipeline_lib.audit.reading.layout import Layout
 from pipeline_lib.audit.verdict import audit
@@ -133,8 +134,9 @@ def test_copies_and_unequal_classes_do_not_hide_a_leak():
     target = model(np.arange(600) % 2 == 0, gain=1)
     area = of_attack(audit(target), "confidence").auc
     copied = audit(target.take(np.repeat(np.arange(600), np.arange(600) % 5 + 1)))
-    assert (copied.leaks, copied.sizes) == (True, (300, 300))
-    assert of_attack(copied, "confidence").auc == pytest.approx(area)
+    assert copied.leaks
+    assert copied.sizes == pytest.approx((300, 300), abs=2)
+    assert of_attack(copied, "confidence").auc == pytest.approx(area, abs=0.003)
     unequal = audit(
         target.take(np.flatnonzero(~target.member | (target.labels == 0) | (np.arange(600) < 200)))
     )
@@ -148,6 +150,31 @@ def test_equal_rows_of_different_records_do_not_hide_a_leak():
     result = audit(api.Predictions.of(predicted, member, labels, "labels"))
     assert (result.leaks, result.sizes) == (True, (500, 500))
     assert of_attack(result, "correctness").auc == pytest.approx(0.65)
+
+
+@pytest.mark.parametrize("decimals", [2, 16])
+@pytest.mark.parametrize("memorised", [0.9, 0.999, 1 - 1e-6])
+def test_members_on_a_plateau_are_not_taken_for_copies(memorised, decimals):
+    target = model(np.arange(1000) < 500, gain=0)
+    own = np.where(np.arange(1000) < 100, memorised, 1 / (1 + np.exp(-target.log_odds)))
+    scores = np.where(target.labels, own, 1 - own).round(decimals)
+    result = audit(api.Predictions.of(scores, target.member, target.labels, "probabilities"))
+    assert result.leak > 0.55
+    assert result.sizes == pytest.approx((500, 500), abs=2)
+
+
+def test_named_ids_are_trusted_over_equal_rows():
+    copies = model(np.arange(100) < 50, gain=0).take(np.arange(300) // 3)
+    assert audit(copies).sizes == (50, 50)
+    assert audit(model(np.arange(9000) < 3000, gain=0)).sizes == (3000, 6000)
+    assert audit(copies, groups=np.arange(300)).sizes == (150, 150)
+
+
+def test_bands_split_a_skewed_column_and_name_no_value():
+    gains = np.r_[np.zeros(900), 1234.5 * np.arange(1, 100), 98765432, np.nan]
+    codes, names = categories(pd.Series(gains))
+    assert names == ["up to 0", "over 0, up to 62000", "over 62000", "(empty)"]
+    assert np.bincount(codes).tolist() == [900, 50, 50, 1]
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -38,7 +38,10 @@ def audit(
     """
     if by is not None and not isinstance(by, Mapping | pd.DataFrame):
         by = {getattr(by, "name", None) or "subgroup": by}
-    models = list(references)
+    models = [references] if isinstance(references, Predictions) else list(references)
+    given = [target, *models] if shadow is None else [target, shadow, *models]
+    if not all(isinstance(each, Predictions) for each in given):
+        raise PerturblabError("Pass each model's outputs through Predictions.of first.")
     return verdict.audit(
         target,
         shadow,

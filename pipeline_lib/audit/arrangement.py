@@ -6,6 +6,7 @@ import pandas as pd
 from pipeline_lib.audit import units
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.labels import UNSEEN
+from pipeline_lib.audit.outputs import DECIMALS
 from pipeline_lib.audit.predictions import Predictions
 from pipeline_lib.audit.references import References
 from pipeline_lib.audit.units import Units
@@ -38,8 +39,8 @@ def arrange(
     """The audited rows in their new order, and their predictions and cohort in that order."""
     content = _content(target)
     if references:  # Records that the target scores alike are not copies if other models differ.
-        content = _hashed(content, *(np.round(references.log_odds, 7) + 0.0))
-    if persons is not None and len(persons.cat.categories) < len(persons):
+        content = _hashed(content, *(np.round(references.log_odds, DECIMALS) + 0.0))
+    if persons is not None:
         person = pd.util.hash_array(persons.cat.categories.to_numpy(object))[persons.cat.codes]
         order = _order(target, _hashed(content, person), seed)
         ordered = target.take(order)

@@ -7,7 +7,7 @@ from pipeline_lib.audit.output_folder import replacing, write_folder
 from pipeline_lib.audit.reading.files import read_references, read_shadow, read_target
 from pipeline_lib.audit.reading.layout import Layout
 from pipeline_lib.audit.wording import Gate
-from pipeline_lib.engine.hashes import sha256
+from pipeline_lib.engine.hashes import digest, sha256
 from pipeline_lib.files import printable
 
 
@@ -24,6 +24,13 @@ class Inputs:
         return found + [("reference", path) for path in self.references]
 
 
+def _checksum(path: Path) -> str:
+    """Spark saves one table as a folder of parts."""
+    if path.is_dir():
+        return digest([sha256(part) for part in sorted(path.rglob("*")) if part.is_file()])
+    return sha256(path)
+
+
 def run(inputs: Inputs, out: Path, *, layout: Layout, gate: Gate, delta: float, seed: int) -> bool:
     """Returns whether the model passes the gate."""
     with replacing(out, inputs=[path for _, path in inputs.by_role()]):
@@ -32,7 +39,7 @@ def run(inputs: Inputs, out: Path, *, layout: Layout, gate: Gate, delta: float, 
         references = read_references(inputs.references, target, layout)
         out.mkdir(parents=True, exist_ok=True)
         files = [
-            {"role": role, "name": printable(path.name), "sha256": sha256(path)}
+            {"role": role, "name": printable(path.name), "sha256": _checksum(path)}
             for role, path in inputs.by_role()
         ]
 

@@ -1,13 +1,14 @@
 """Users' labels and memberships, and which score stands for which class."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pipeline_lib.audit.scales import as_array
-from pipeline_lib.data.cells import place, word, words
+from pipeline_lib.data.cells import holds_numbers, parsed, place, word, words
 from pipeline_lib.errors import PerturblabError
 
 YES = ["1", "true", "t", "yes", "y", "member", "members", "in", "train", "training", "seen"]
@@ -67,15 +68,24 @@ def in_order(names: Sequence[str]) -> list[str]:
     return sorted(names) if np.isnan(values).any() else [names[n] for n in values.argsort()]
 
 
+def _bands(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Up to four, with rounded and open ends, so that no name gives one record's value away."""
+    known = values[np.isfinite(values)]
+    cuts = np.unique(np.quantile(known, [0.25, 0.5, 0.75]))
+    if len(cuts) < 3 and (known > cuts[-1]).any():  # One value is most of the column.
+        cuts = np.r_[cuts, np.median(known[known > cuts[-1]])]
+    cuts = np.unique(cuts.round(1 - int(np.floor(np.log10(np.ptp(cuts) or known.std())))))
+    ends = [f"{cut:.12g}" for cut in cuts]
+    names = [f"up to {ends[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(ends))]
+    names += [f"over {ends[-1]}", "(empty)"]
+    return np.where(np.isnan(values), len(names) - 1, cuts.searchsorted(values)), names
+
+
 def categories(column: pd.Series, most: float = MOST_CATEGORIES) -> tuple[np.ndarray, list[str]]:
-    """Each record's category from 0, and their names. Over `most` numbers give four bands."""
-    values = pd.to_numeric(column, errors="coerce")
-    if values.notna().sum() == column.notna().sum() and values.nunique() > most:
-        bands = pd.qcut(values.rank(method="min"), 4, labels=False, duplicates="drop")
-        ends = values.groupby(bands).agg(["min", "max"])
-        names = [f"{low:.6g} to {high:.6g}" for low, high in ends.to_numpy()]
-        codes = ends.index.get_indexer(bands.fillna(-1))
-        return np.where(codes < 0, len(names), codes), [*names, "(empty)"]
+    """Each record's category from 0, and their names. Over `most` numbers give bands."""
+    codes, cells = pd.factorize(column)
+    if len(cells) > most and holds_numbers(column):
+        return _bands(np.r_[parsed(pd.Series(cells)), np.nan][codes])
     given = words(column, missing="(empty)")
     names = in_order(list(given.cat.categories))
     return given.cat.set_categories(names).cat.codes.to_numpy(np.int64), names
@@ -98,8 +108,8 @@ def _class_names(given: pd.Series, member: np.ndarray, columns: Sequence[str]) -
         for labels in (trained, everyone):
             if len(labels) == 2:
                 return sorted(in_order(labels), key=names.__contains__)
-        fault = f"One score serves two classes, but there are {len(everyone)} labels"
-        raise PerturblabError(f"{fault}. Say with --kind what the score is.")
+        fault = f"One score serves two classes, but {given.name!r} has {len(everyone)} labels"
+        raise PerturblabError(f"{fault}. Name the labels with --label, or the score's --kind.")
     are_named = not all(name.isdecimal() for name in columns) and set(names) & set(everyone)
     for labels in (trained, everyone):
         if len(labels) == len(columns) and not are_named:
@@ -170,5 +180,6 @@ def check_order(probabilities: np.ndarray, labels: np.ndarray, names: Sequence[s
         raise PerturblabError(
             f"The scores were taken to stand for {_listed(names)}, but records labelled "
             f"{names[present[first]]!r} get the score of {names[best[first]]!r}. Give the classes "
-            "in the scores' order with --classes. With one score, its class comes last."
+            "in the scores' order with --classes. With one score, its class comes last; if it is "
+            "the predicted class's, add --kind confidence instead."
         )

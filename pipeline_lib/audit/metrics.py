@@ -91,6 +91,8 @@ def auc(curve: Curve, cohort: Cohort, z: float = Z) -> Estimate:
     members, others = (1 / np.sqrt(n * max(n - 1, 1)) for n in (curve.members, curve.others))
     influence = cohort.weight * (placement - area) * np.where(cohort.member, members, others)
     half = z * float(np.linalg.norm(np.bincount(cohort.units.person, influence)))
+    # With hardly a pair out of order, DeLong's variance vanishes however few the records are.
+    half = max(half, z**2 / (2 * (min(curve.members, curve.others) + z**2)))
     return area, max(area - half, 0), min(area + half, 1)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import pandas as pd
+
 from pipeline_lib.audit.catalogue import REFERENCES
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.outcome import Outcome
@@ -20,8 +22,11 @@ def on_records(target: Predictions, cohort: Cohort, noun: str) -> Iterator[str]:
                 f"{both:,} people have rows on both sides, and count on each. For them the audit "
                 "tests whether a row was used, not whether the person was."
             )
-    elif units < rows:
-        yield f"Some rows repeat, so the {rows:,} rows count as {units:,} records."
+    elif units < 0.99 * rows:
+        yield (
+            f"Some rows repeat, so the {rows:,} rows count as {units:,} records. If they are all "
+            "different records, name a column of ids with --group."
+        )
     if cohort.class_shares_differ:
         classes = "predicted classes" if target.labels is None else "labels"
         yield (
@@ -30,6 +35,15 @@ def on_records(target: Predictions, cohort: Cohort, noun: str) -> Iterator[str]:
         )
         if alone := int((cohort.weight == 0).sum()):
             yield f"Left out: {alone:,} records of {classes} that only one side has."
+
+
+def on_direction(attacks: pd.DataFrame) -> Iterator[str]:
+    plain = attacks[attacks.attack.isin(["correctness", "confidence", "loss"])]
+    if plain.leaks.any() and (plain.auc_high < 0.5).all():
+        yield (
+            "The model fits the non-members better than the members. Check that membership is not "
+            "marked the wrong way round, and that both come from one population."
+        )
 
 
 def on_references(

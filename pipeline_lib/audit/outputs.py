@@ -10,6 +10,8 @@ from pipeline_lib.audit import signals
 from pipeline_lib.audit.scales import exact_log
 
 TOP_SCORES = 30
+# Copies of a record can differ beyond these, as when they were scored in different batches.
+DECIMALS = 5
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class ClassScores:
 
     @property
     def content(self) -> np.ndarray:
-        """Equal for two records if and only if their outputs are."""
-        return np.round(self.log_probabilities, 7) + 0.0
+        """Equal for two records whose outputs are."""
+        return np.round(self.log_probabilities, DECIMALS) + 0.0
 
     def is_round(self, classes: np.ndarray) -> np.ndarray:
         """Whether a value is so round that different records could well share it."""
@@ -83,7 +85,7 @@ class Losses:
 
     @property
     def content(self) -> np.ndarray:
-        return np.round(self._fit, 7)[:, None] + 0.0
+        return np.round(self._fit, DECIMALS)[:, None] + 0.0
 
     def is_round(self, classes: np.ndarray) -> np.ndarray:
         return self.losses.round(2) == self.losses

@@ -146,6 +146,18 @@ def _of_predicted_labels(
     return Predictions(outputs, member, labels, names)
 
 
+def _check_scale(predicted: np.ndarray, true: np.ndarray) -> None:
+    """Predictions that follow the truth, yet miss its mean by more than its spread."""
+    if len(true) < FEWEST_RECORDS or not predicted.std() or not true.std():
+        return
+    follows = pd.Series(predicted).rank().corr(pd.Series(true).rank()) > 0.5
+    if follows and abs(np.mean(predicted - true)) > np.abs(true - np.median(true)).mean():
+        raise PerturblabError(
+            "The predictions seem to be on another scale than the true values, such as their "
+            "logarithm. Put both on one scale, or give each record's loss."
+        )
+
+
 def _of_one_number(
     values: np.ndarray, member: np.ndarray, truth: pd.Series | None, kind: Kind
 ) -> Predictions:
@@ -159,6 +171,7 @@ def _of_one_number(
     else:
         scales.refuse_rows(~np.isfinite(values[:, 0]), "has a missing or infinite prediction")
         truth = pd.Series(numbers(truth))
+        _check_scale(values[member, 0], truth.to_numpy()[member])
         outputs = Losses(np.abs(values[:, 0] - truth.to_numpy()), "mean absolute error")
     if truth is None:
         return Predictions(outputs, member, None, ["all"])

@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from pipeline_lib.audit import wording
-from pipeline_lib.audit.catalogue import ATTACKERS_IN_WORDS, MEASURES
+from pipeline_lib.audit.bounds import EPSILON_CONFIDENCE
+from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKERS_IN_WORDS, MEASURES
 from pipeline_lib.audit.result import Findings
 from pipeline_lib.audit.wording import Gate
 from pipeline_lib.reporting.declared import DeclaredTable
@@ -36,6 +37,7 @@ class Occasion:
 
 
 def _table(result: Findings) -> Table:
+    rows = result.attacks.to_dict("records")
     declared = DeclaredTable[Row](
         title="Every attack",
         caption=f"{ATTACKERS_IN_WORDS} Unresolved: too few non-members for that rate.",
@@ -45,7 +47,7 @@ def _table(result: Findings) -> Table:
                 (row["attacker"], row["attack"], name),
                 {"value": row[field], "low": row[f"{field}_low"], "high": row[f"{field}_high"]},
             )
-            for row in result.attacks.to_dict("records")
+            for row in sorted(rows, key=lambda row: ATTACKERS.index(row["attacker"]))
             for field, name in MEASURES.items()
         ],
     )
@@ -71,7 +73,11 @@ def summarise(result: Findings, occasion: Occasion) -> dict[str, Any]:
         "leaks": result.leaks,
         "leak": result.leak,
         "gate": {"fail_above": gate.auc, "epsilon": gate.epsilon, "passed": gate.passes(result)},
-        "epsilon": {"lower_bound": result.epsilon, "confidence": 0.95, "delta": result.delta},
+        "epsilon": {
+            "lower_bound": result.epsilon,
+            "confidence": EPSILON_CONFIDENCE,
+            "delta": result.delta,
+        },
         "exposed": int(result.exposed.sum()),
         "model": {"measure": measure, "members": _finite(members), "non_members": _finite(others)},
         "skipped": result.skipped,
@@ -93,6 +99,7 @@ def render_audit(
 ) -> dict[str, bytes]:
     """`keys` identify each record in the user's files."""
     member, exposed = result.member.astype(np.int8), result.exposed.astype(np.int8)
+    worst = result.subgroups.sort_values(["leaks", "auc"], ascending=False)
     page = render(
         "audit.html",
         occasion=occasion,
@@ -104,9 +111,7 @@ def render_audit(
         advice=list(wording.advice(result)),
         epsilon=wording.epsilon(result),
         notes=[*result.notes, *wording.not_run(result)],
-        subgroups=result.subgroups.nlargest(SHOWN_SUBGROUPS, "auc").sort_index().to_dict("records")
-        if len(result.subgroups)
-        else [],
+        subgroups=worst.head(SHOWN_SUBGROUPS).sort_index().to_dict("records"),
         attacks=render_table(_table(result), "")["html"],
         roc=_roc(result, occasion.gate.auc),
     )

@@ -85,10 +85,10 @@ def to_log_probabilities(scores: np.ndarray, kind: Kind = "auto") -> np.ndarray:
     if kind == "logits":
         return log_softmax(scores, axis=1)
     if low >= 0 and high <= 1 + 1e-6:
-        if kind == "auto" and np.median(sums) > 1.1:
+        if kind == "auto" and (np.median(sums) > 1.1 or np.mean(sums > 1.35) > 0.05):
             raise PerturblabError(
                 "The scores lie in [0, 1] but sum to more than 1. Say with --kind whether they are "
-                "probabilities or logits."
+                "probabilities or logits, or choose among them with --scores."
             )
         return exact_log(np.minimum(scores, 1))
     if low >= 0 and (total := np.round(np.median(sums))) > 1 and np.allclose(sums, total, 0.05):

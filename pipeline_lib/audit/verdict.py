@@ -194,6 +194,7 @@ def audit(
             if name not in done and (entry.attacker == REFERENCES or "loss" not in done)
         },
         notes=[
+            *notes.on_direction(attacks),
             *notes.on_records(target, cohort, noun),
             *notes.on_references(offered, references, outcomes),
             *notes.on_subgroups(tested),

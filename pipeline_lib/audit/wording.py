@@ -47,9 +47,12 @@ def finding(result: Findings) -> str:
 def harm(result: Findings) -> str:
     if not result.leaks:
         highest = result.attacks.auc_high.iloc[:-1].max()
+        blind = " They had no true labels, and so miss most leaks." * (
+            "correctness" in result.skipped
+        )
         return (
             "None of these attacks singles anyone out. That is no guarantee: their AUC could be up "
-            f"to {highest:.3f} (guessing gives 0.5), and a stronger attack could find more."
+            f"to {highest:.3f} (guessing gives 0.5), and a stronger attack could find more.{blind}"
         )
     among = "if half of the candidates are members"
     if exposure := result.exposure:
@@ -129,9 +132,12 @@ class Gate:
         if self.epsilon is not None:
             claim = f"the claimed epsilon of {self.epsilon:g}"
             if result.epsilon > self.epsilon:
-                yield False, f"FAILED: the lower bound of {result.epsilon:.2f} refutes {claim}."
+                yield (
+                    False,
+                    f"Claim FAILED: the lower bound of {result.epsilon:.2f} refutes {claim}.",
+                )
             else:
-                yield True, f"Passed: nothing here refutes {claim}. An audit cannot prove it."
+                yield True, f"Claim not refuted: nothing here contradicts {claim}, or proves it."
 
     def passes(self, result: Findings) -> bool:
         return all(passed for passed, _ in self.checks(result))
@@ -139,16 +145,18 @@ class Gate:
     @staticmethod
     def _on_auc(result: Findings, limit: float) -> str:
         if result.leak <= limit:
-            return f"Passed: no leak was found above the limit, an AUC of {limit:g}."
+            return f"Gate passed: no leak was found above the limit, an AUC of {limit:g}."
         if (area := 0.5 + abs(result.leaking.auc.iloc[0] - 0.5)) > limit:
-            return f"FAILED: an attack has an AUC of {area:.3f}, above the limit of {limit:g}."
+            return f"Gate FAILED: an attack has an AUC of {area:.3f}, above the limit of {limit:g}."
         return (
-            f"FAILED: the AUC of {area:.3f} is within the limit of {limit:g}, but some "
+            f"Gate FAILED: the AUC of {area:.3f} is within the limit of {limit:g}, but some "
             f"{result.noun} are as exposed as they would be at an AUC of {result.leak:.3f}."
         )
 
 
 def advice(result: Findings) -> Iterator[str]:
+    if "correctness" in result.skipped:
+        yield "Add each record's true label. Without them the attacks miss most leaks."
     if "lira_online" in result.skipped:
         yield (
             "Audit again with reference models, trained as this one was on random halves of these "

@@ -41,7 +41,7 @@ def words(column: pd.Series, missing: str | None = None) -> pd.Series:
     )
 
 
-def _parsed(column: pd.Series) -> np.ndarray:
+def parsed(column: pd.Series) -> np.ndarray:
     """Takes decimal commas and percentages. What is no number becomes NaN."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
@@ -61,12 +61,12 @@ def _parsed(column: pd.Series) -> np.ndarray:
 def holds_numbers(column: pd.Series) -> bool:
     """Whether most of the first cells are numbers."""
     first = column.iloc[:200].dropna().astype(str).str.replace(",", ".")
-    return bool(len(first) and np.isnan(_parsed(first)).mean() < 0.5)
+    return bool(len(first) and np.isnan(parsed(first)).mean() < 0.5)
 
 
 def numbers(column: pd.Series, infinite: bool = False) -> np.ndarray:
     """A column as floats, which must be finite unless `infinite`."""
-    values = _parsed(column)
+    values = parsed(column)
     if (bad := np.isnan(values) if infinite else ~np.isfinite(values)).any():
         cell, where = column.iloc[bad.argmax()], place(column, bad.argmax())
         fault = "the number is missing" if pd.isna(cell) else f"'{cell}' is not a finite number"

@@ -49,7 +49,7 @@ def _find_header(lines: list[str], expected: Expected) -> tuple[int, str, list[s
     best, header = (0, True), None  # A known name, on a line of several cells if there is one.
     for separator in SEPARATORS:
         for number, line in enumerate(lines):
-            cells = _cells(line, separator)
+            cells = _cells(line.removeprefix("# "), separator)  # As NumPy's savetxt marks it.
             if (merit := (sum(map(expected.is_known, set(cells))), len(cells) > 1)) > best:
                 best, header = merit, (number, separator, cells)
         if header and best[1]:
@@ -94,8 +94,10 @@ def _without_headers(table: pd.DataFrame) -> pd.DataFrame:
 def read_delimited(stream: BinaryIO, expected: Expected) -> pd.DataFrame:
     """The rows below the header, indexed by their line in the file."""
     text = _text(stream)
-    lines = [line.replace("\0", "?") for line in islice(text, TITLE_LINES)]
+    lines = list(islice(text, TITLE_LINES))
     text.detach()
+    if any("\0" in line for line in lines):
+        raise PerturblabError("This is not UTF-8 text. Save the table as UTF-8 CSV or as Parquet.")
     try:
         number, separator, names = _find_header(lines, expected)
         if number >= 0 and _has_row_names(lines[number + 1 :], separator, len(names)):

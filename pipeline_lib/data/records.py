@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline_lib.data.arrays import SUFFIXES, pick, read_arrays, whole_labels
-from pipeline_lib.data.cells import matrix, tidy, words
+from pipeline_lib.data.cells import matrix, place, tidy, words
 from pipeline_lib.data.delimited import Expected
 from pipeline_lib.data.digits import load_digits
 from pipeline_lib.data.tables import read_table
@@ -51,6 +51,16 @@ def _check_labels_come_first(features: np.ndarray, classes: int) -> None:
         )
 
 
+def _check_no_stray_label(labels: pd.Series) -> None:
+    """One record's label that is another's but for punctuation would become a class of its own."""
+    counts = labels.value_counts()
+    bare = counts.index.astype(str).str.replace(r"(?<=\w)\W+$|^[^\w-]+", "", regex=True)
+    for stray in counts.index[bare.duplicated() & (counts == 1)]:
+        raise PerturblabError(
+            f"{place(labels, (labels == stray).argmax())}: is the label {stray!r} mistyped?"
+        )
+
+
 def _from_table(path: Path, label_column: str, ignored: list[str]) -> Columns:
     label = tidy(label_column or "label")
     expected = Expected(
@@ -61,6 +71,7 @@ def _from_table(path: Path, label_column: str, ignored: list[str]) -> Columns:
     )
     table = read_table(path, expected)
     labels = words(table.pop(label if label in table else FIRST_COLUMN).rename("label"))
+    _check_no_stray_label(labels)
     if missing := set(map(tidy, ignored)) - {label, *table}:
         raise PerturblabError(f"`ignore_columns` names {min(missing)!r}, which is not a column.")
     names = [name for name in table.columns if name not in map(tidy, ignored)]

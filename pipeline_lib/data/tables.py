@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,24 @@ COMPRESSED: dict[str, Callable[[Path], Any]] = {
 }
 
 
+def _as_list(cell: Any) -> list[Any]:
+    if isinstance(cell, dict):  # One of Spark's vectors, if it is dense.
+        return list(cell["values"]) if cell.get("type") == 1 else []
+    if isinstance(cell, str):
+        return cell.strip("[]").replace(",", " ").split()
+    return list(cell) if pd.api.types.is_list_like(cell) else []
+
+
+def _with_lists_spread(table: pd.DataFrame, expected: Expected) -> pd.DataFrame:
+    """A known column that holds a list in each cell becomes `<name>_0`, `<name>_1`, ..."""
+    for name in filter(expected.is_known, table.columns if len(table) else []):
+        first = table[name].iloc[0]
+        if pd.api.types.is_list_like(first) or re.fullmatch(r"\[[-+\de.,\s]+\]", str(first)):
+            parts = pd.DataFrame(map(_as_list, table.pop(name)), table.index).add_prefix(f"{name}_")
+            table = table.join(parts.set_axis([name], axis=1) if parts.shape[1] == 1 else parts)
+    return table
+
+
 def _parquet(path: Path, expected: Expected) -> pd.DataFrame:
     import pyarrow
     from pyarrow import parquet
@@ -36,12 +55,6 @@ def _parquet(path: Path, expected: Expected) -> pd.DataFrame:
         raise PerturblabError(f"This is no whole Parquet file: {error}") from error
     table = table.reset_index(drop=not any(table.index.names)).rename_axis("row")
     table.columns = named([tidy(name) for name in table.columns])
-    for name in table.select_dtypes(object, exclude="string"):
-        if len(table) and pd.api.types.is_list_like(table[name].iloc[0]):  # As Spark saves scores.
-            parts = pd.DataFrame(
-                table.pop(name).map(list, na_action="ignore").tolist(), table.index
-            )
-            table = table.join(parts.add_prefix(f"{name}_"))
     if not any(map(expected.is_known, table.columns)):
         raise NoHeader(f"No header has {expected.description}.")
     return table[[name for name in table.columns if not name.startswith("unnamed ")]]
@@ -91,9 +104,7 @@ def _decompressed(path: Path) -> io.BytesIO:
     return content
 
 
-def read_table(path: Path, expected: Expected) -> pd.DataFrame:
-    """Its index is each row's `line` in the file or sheet, or for Parquet its `row` from 0."""
-    check_size(path, path.stat().st_size)
+def _read(path: Path, expected: Expected) -> pd.DataFrame:
     suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
     if suffixes[-1] in PARQUET:
         return _parquet(path, expected)
@@ -105,3 +116,9 @@ def read_table(path: Path, expected: Expected) -> pd.DataFrame:
         return read_delimited(_decompressed(path), expected)
     with path.open("rb") as stream:
         return read_delimited(stream, expected)
+
+
+def read_table(path: Path, expected: Expected) -> pd.DataFrame:
+    """Its index is each row's `line` in the file or sheet, or for Parquet its `row` from 0."""
+    check_size(path, path.stat().st_size)
+    return _with_lists_spread(_read(path, expected), expected)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pipeline_lib.reporting.pages import render
@@ -19,8 +20,14 @@ def csv_text(frame: pd.DataFrame) -> str:
         risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if risky and not re.fullmatch(r"[-+]?[\d.]+", value) else value
 
-    texts = {name: frame[name].map(inert) for name in frame.select_dtypes(exclude="number")}
-    return frame.assign(**texts).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    def written(column: pd.Series) -> np.ndarray:
+        """Each distinct value is formatted once, which matters for a million records."""
+        codes, values = pd.factorize(column)
+        write = "{:.6g}".format if column.dtype.kind == "f" else inert
+        return np.array([*map(write, values), ""], object)[codes]
+
+    cells = {name: written(frame[name]) for name in frame.select_dtypes(exclude="integer")}
+    return frame.assign(**cells).to_csv(index=False, lineterminator="\n")
 
 
 @dataclass(frozen=True)

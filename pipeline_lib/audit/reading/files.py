@@ -10,9 +10,9 @@ import pandas as pd
 
 from pipeline_lib.audit import labels as labelling
 from pipeline_lib.audit.outputs import ClassScores
-from pipeline_lib.audit.predictions import FEWEST_RECORDS, Predictions
-from pipeline_lib.audit.reading import layout as names
-from pipeline_lib.audit.reading.layout import Layout, plain
+from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.reading import other_columns
+from pipeline_lib.audit.reading.layout import Layout
 from pipeline_lib.audit.reading.parts import Parts, read_parts
 from pipeline_lib.audit.references import References
 from pipeline_lib.audit.units import earlier_in_group
@@ -61,6 +61,8 @@ def _joined(members: Parts, others: Parts) -> Parts:
     same_labels = (members.labels is None) == (others.labels is None)
     if set(members.scores) != set(others.scores) or members.kind != others.kind or not same_labels:
         raise PerturblabError("The two files must have the same score and label columns.")
+    if len(members.scores) == len(others.scores) and members.scores.equals(others.scores):
+        raise PerturblabError("The two files hold the same predictions.")
     labels = None if members.labels is None else pd.concat([members.labels, others.labels])
     return replace(
         members,
@@ -92,26 +94,6 @@ def _predictions(parts: Parts, layout: Layout) -> Predictions:
     )
 
 
-def _check_no_labels_missed(parts: Parts, found: Predictions, layout: Layout) -> None:
-    """Without the labels the attacks are weaker, and unequal class shares can pass for a leak."""
-    if not isinstance(found.outputs, ClassScores):
-        return
-    predicted = found.outputs.predicted
-    for name, column in parts.rest.items():
-        is_other = names.PREDICTION.fullmatch(plain(name)) or plain(name) in names.MEMBER
-        if is_other or name in layout.texts or not 2 <= column.nunique() <= len(found.names) + 1:
-            continue
-        counts = pd.crosstab(pd.factorize(column)[0], predicted).to_numpy()
-        expected = counts.sum(1, keepdims=True) * counts.sum(0) / counts.sum()
-        freedom = max((counts.shape[0] - 1) * (counts.shape[1] - 1), 1)
-        excess = (((counts - expected) ** 2 / expected).sum() - freedom) / np.sqrt(2 * freedom)
-        if excess > 3 * labelling.CLEAR:
-            raise PerturblabError(
-                f"The column {name!r} could hold the true labels. Say so with --label, or go "
-                "without them with --label none."
-            )
-
-
 def _check_one_probability(found: Predictions) -> None:
     """A column named `prob` may be the true or the predicted class's, not the positive one's."""
     if isinstance(found.outputs, ClassScores) and found.labels is not None:
@@ -122,23 +104,6 @@ def _check_one_probability(found: Predictions) -> None:
                 "The one score is high for both classes. Add --kind probabilities if it is the "
                 "positive class's, or --kind confidence if it is the true or the predicted class's."
             )
-
-
-def _group_column(parts: Parts, layout: Layout) -> str | None:
-    """Unless one is named: an `id` that repeats, or a person's id that keeps to one side."""
-    if layout.group:
-        return names.find(parts.rest.columns, layout.group, (), "--group")
-    member, counts = _membership(parts), {}
-    for name, column in parts.rest.items():
-        if names.PERSON.fullmatch(plain(name)) and column.notna().all():
-            codes, values = pd.factorize(column)
-            sides = [np.bincount(codes[s], minlength=len(values)) for s in (member, ~member)]
-            if max(side.max() for side in sides) == 1:
-                continue  # Two files may each number their rows from 1.
-            is_person = "id" in name or not (sides[0] * sides[1]).any()
-            if is_person and (plain(name) != "group" or len(values) >= 2 * FEWEST_RECORDS):
-                counts[name] = len(values)
-    return min(counts, key=counts.__getitem__, default=None)
 
 
 def _reading(parts: Parts, found: Predictions, group: str | None) -> str:
@@ -156,8 +121,15 @@ def _reading(parts: Parts, found: Predictions, group: str | None) -> str:
             what = f"the score of {found.names[1]} against {found.names[0]}"
     columns = some(parts.source) if len(parts.source) <= 4 else f"{len(parts.source)} columns"
     truth = "no true labels" if parts.labels is None else f"the truth in {parts.labels.name}"
-    persons = f", and persons in {group}" if group else ""
-    return f"Read {columns} as {what}, with {truth}{persons}."
+    roles = [
+        truth,
+        *(
+            f"{role} in {name}"
+            for role, name in (("membership", parts.member_source), ("persons", group))
+            if name
+        ),
+    ]
+    return f"Read {columns} as {what}, with {', '.join(roles)}."
 
 
 def read_target(path: Path, layout: Layout, others: Path | None = None) -> Saved:
@@ -168,11 +140,11 @@ def read_target(path: Path, layout: Layout, others: Path | None = None) -> Saved
         found = _predictions(parts, layout)
         found.require_both_kinds("The records")
         if parts.labels is None and not layout.label:
-            _check_no_labels_missed(parts, found, layout)
+            other_columns.check_no_labels_missed(parts.rest, found, layout)
         if parts.scores.shape[1] == 1 and layout.kind == "auto" and parts.kind == "probabilities":
             _check_one_probability(found)
-        group = _group_column(parts, layout)
-        by = {name: parts.rest[names.require(parts.rest, name, "--by")] for name in layout.by}
+        group = other_columns.group_column(parts.rest, found.member, layout)
+        by = other_columns.subgroup_columns(parts.rest, layout)
     keys = parts.rest[[name for name in dict.fromkeys(["id", group]) if name in parts.rest]]
     keys = keys if parts.labels is None else keys.assign(label=parts.labels.to_numpy())
     keys = keys.reset_index(names=each[0].rest.index.name, allow_duplicates=True)

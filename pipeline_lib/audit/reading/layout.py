@@ -15,7 +15,12 @@ MEMBER += ["train", "split", "set", "subset", "partition"]
 LABEL = ["label", "labels", "y", "y_true", "ytrue", "y_train", "y_test", "true", "truth", "target"]
 LABEL += ["targets", "class", "actual", "obs", "observed", "outcome", "ground_truth", "true_label"]
 LABEL += ["true_class"]
-PERSON = re.compile(r"id|(person|patient|subject|user|participant|customer|client|group)(_?id)?")
+# Beside a column `label` or `member`, these may be what is meant.
+TRUTH = re.compile(r"y_?true|true(_label|_class)?|truth|ground_truth|actual|obs(erved)?")
+SPLIT = ("split", "set", "subset", "partition")
+PERSON = re.compile(
+    r"id|name|email|(person|patient|subject|user|participant|customer|client|group)(_?(id|name))?"
+)
 
 _LEADS = "(y_?)?(pred_|predicted_|predict_)?"
 PROBABILITY = re.compile(f"{_LEADS}(p|probs?|probas?|probability|probabilities)(_class)?")
@@ -25,7 +30,7 @@ SCORE = re.compile(f"{_LEADS}(scores?|outputs?|softmax)")
 PREDICTION = re.compile(r"(y_?)?(preds?|predictions?|predicted|hat|fitted)(_(label|class|value))?")
 LOSS = re.compile(r"(log_?)?loss(es)?|nll|perplexity|ppl|cross_?entropy|mse|(squared|abs)_error")
 CONFIDENCE = re.compile(
-    r"conf(idence)?|(max|top|true)_(p|prob|proba)|p(rob)?_true|log_?lik(elihood)?"
+    r"conf(idence)?|prediction_score|(max|top|true)_(p|prob|proba)|p(rob)?_true|log_?lik(elihood)?"
 )
 OF_CLASSES = (PROBABILITY, LOGIT, LOG_PROBABILITY, SCORE, PREDICTION)
 

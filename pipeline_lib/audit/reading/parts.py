@@ -11,10 +11,10 @@ from pipeline_lib.audit import labels as labelling
 from pipeline_lib.audit.catalogue import Kind
 from pipeline_lib.audit.reading import layout as names
 from pipeline_lib.audit.reading.layout import Layout, find, plain
-from pipeline_lib.audit.reading.score_columns import SINGLE, find_scores, kind_by_name
+from pipeline_lib.audit.reading.score_columns import SINGLE, find_scores, kind_by_name, top_scores
 from pipeline_lib.audit.scales import check_count
 from pipeline_lib.data.arrays import SUFFIXES, Arrays, read_arrays
-from pipeline_lib.data.cells import matrix, words
+from pipeline_lib.data.cells import holds_numbers, matrix, parsed, words
 from pipeline_lib.data.delimited import Expected
 from pipeline_lib.data.tables import read_table
 from pipeline_lib.errors import PerturblabError
@@ -29,6 +29,7 @@ class Parts:
     source: list[str]
     """What the file calls those columns."""
     kind: Kind
+    member_source: str | None
     member: np.ndarray | None
     labels: pd.Series | None
     rest: pd.DataFrame
@@ -44,9 +45,31 @@ def _one_hot_columns(table: pd.DataFrame) -> list[str]:
     return []
 
 
+def _member_column(table: pd.DataFrame, layout: Layout) -> str | None:
+    name = find(table.columns, layout.member, names.MEMBER, "--member")
+    if not name or layout.member:
+        return name
+    for split in (column for column in table.columns if plain(column) in names.SPLIT):
+        values = set(words(table[split].drop_duplicates(), missing=""))
+        if split == name and values == {"0", "1"}:
+            raise PerturblabError(
+                f"If 1 in {name!r} marks the members, say so with --member {name}. Otherwise "
+                "write train and test."
+            )
+        if "train" in values and values <= {*labelling.YES, *labelling.NO}:
+            by_name, by_split = (labelling.membership(table[each]) for each in (name, split))
+            if (by_name & ~by_split).any():
+                raise PerturblabError(f"Say with --member whether to use {name!r} or {split!r}.")
+    return name
+
+
 def _take_labels(table: pd.DataFrame, layout: Layout) -> tuple[pd.Series | None, list[str]]:
     """The labels, and the columns that they came from."""
     if name := find(table.columns, layout.label, names.LABEL, "--label"):
+        for other in filter(names.TRUTH.fullmatch, [] if layout.label else table.columns):
+            first, second = (pd.factorize(table[each])[0] for each in (name, other))
+            if (first != second).any():
+                raise PerturblabError(f"Say with --label whether to use {name!r} or {other!r}.")
         return table[name], [name]
     if not layout.label and (columns := _one_hot_columns(table)):
         found = labelling.as_labels(table[columns].astype(int), len(table))
@@ -54,12 +77,24 @@ def _take_labels(table: pd.DataFrame, layout: Layout) -> tuple[pd.Series | None,
     return None, []
 
 
+def _check_loss(table: pd.DataFrame, name: str, labels: pd.Series) -> None:
+    """A column named `loss` may be a feature. A real loss grows with the prediction's error."""
+    for other in (each for each in table.columns if names.PREDICTION.fullmatch(plain(each))):
+        if holds_numbers(table[other]) and holds_numbers(labels):
+            error = pd.Series(np.abs(parsed(table[other]) - parsed(labels)))
+        else:
+            error = pd.Series(words(table[other]).to_numpy() != words(labels).to_numpy())
+        ranks = error.rank(), pd.Series(parsed(table[name])).rank()
+        if min(each.nunique() for each in ranks) > 1 and ranks[0].corr(ranks[1]) < 0.2:
+            raise PerturblabError(f"Say with --scores whether to audit {name} or {other}.")
+
+
 def _from_table(path: Path, layout: Layout) -> Parts:
     description = "a column such as 'member', 'label' or 'p0' (see --member, --label and --scores)"
     table = read_table(path, Expected(layout.is_known, layout.is_text, description))
     if table.empty:
         raise PerturblabError("There are no records below the header.")
-    marks = find(table.columns, layout.member, names.MEMBER, "--member")
+    marks = _member_column(table, layout)
     labels, taken = _take_labels(table.drop(columns=marks or []), layout)
     taken += [marks] if marks else []
     candidates = table.drop(columns=list({*taken, *layout.texts} & set(table)))
@@ -67,13 +102,25 @@ def _from_table(path: Path, layout: Layout) -> Parts:
     found = find_scores(candidates, layout, classes)
     kind, source = found.kind if layout.kind == "auto" else layout.kind, list(found.classes)
     check_count(len(table) * len(source))
-    if kind == "labels":
+    if kind == "losses" and labels is not None and not layout.scores:
+        _check_loss(candidates, source[0], labels)
+    if (top := top_scores(candidates, found, classes)) is not None and layout.kind == "auto":
+        scores, kind = top, "probabilities"
+    elif kind == "labels":
         scores = table[source].set_axis(list(found.classes.values()), axis=1)
     else:
         values = matrix(table, source, infinite=True)
         scores = pd.DataFrame(values, table.index, list(found.classes.values()), copy=False)
     member = labelling.membership(table[marks]) if marks else None
-    return Parts(scores, source, kind, member, labels, table.drop(columns=source))
+    return Parts(
+        scores=scores,
+        source=source,
+        kind=kind,
+        member_source=marks,
+        member=member,
+        labels=labels,
+        rest=table.drop(columns=source),
+    )
 
 
 def _score_array(arrays: Arrays, layout: Layout) -> tuple[str, Kind]:
@@ -126,6 +173,7 @@ def _from_arrays(path: Path, layout: Layout) -> Iterator[Parts]:
             scores=pd.DataFrame(values, index, [""] if values.shape[1] == 1 else None, copy=False),
             source=[name],
             kind=named_kind if layout.kind == "auto" else layout.kind,
+            member_source=marks,
             member=None if own is None else labelling.membership(own),
             labels=labels,
             rest=rest,

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pipeline_lib.audit.catalogue import Kind
+from pipeline_lib.audit.labels import in_order
 from pipeline_lib.audit.reading import layout as names
 from pipeline_lib.audit.reading.layout import Layout, plain
-from pipeline_lib.audit.scales import are_probabilities
-from pipeline_lib.data.cells import holds_numbers, matrix, numbers, tidy, word
+from pipeline_lib.audit.scales import are_probabilities, check_count
+from pipeline_lib.data.cells import holds_numbers, matrix, numbers, tidy, word, words
 from pipeline_lib.errors import PerturblabError
 
 SAMPLED_ROWS, MOST_OBVIOUS_CLASSES = 200, 20
@@ -152,6 +153,33 @@ def _choose(options: list[ScoreColumns]) -> ScoreColumns:
     return options[0]
 
 
+def _check_no_score_missed(table: pd.DataFrame, predicted: str) -> None:
+    """Labels alone understate a leak, so a probability beside them must not be passed over."""
+    for name, column in table.select_dtypes("float").items():
+        if name != predicted and column.between(0, 1).all() and column.nunique() > 2:
+            sides = pd.crosstab(column > 0.5, table[predicted])
+            if (
+                re.search("prob|score|conf", name)
+                or sides.max().sum() > 0.99 * len(column) > sides.sum(axis=1).max()
+            ):
+                raise PerturblabError(f"Say with --scores whether to audit {name} or {predicted}.")
+
+
+def top_scores(table: pd.DataFrame, found: ScoreColumns, labels: set[str]) -> pd.DataFrame | None:
+    """A predicted label beside its probability gives each record's top score, as PyCaret's do."""
+    name = next(iter(found.classes))
+    beside = [other for other in table.columns if names.PREDICTION.fullmatch(plain(other))]
+    if found.kind != "confidence" or "true" in name or len(beside) != 1 or len(labels) < 2:
+        return None
+    classes, predicted, top = in_order(list(labels)), words(table[beside[0]]), numbers(table[name])
+    if not predicted.isin(classes).all() or top.min() < 1 / len(classes) - 0.01 or top.max() > 1:
+        return None
+    check_count(len(table) * len(classes))
+    rest = 1 - top if len(classes) == 2 else 0 * top
+    is_top = predicted.to_numpy(object)[:, None] == np.array(classes, object)
+    return pd.DataFrame(np.where(is_top, top[:, None], rest[:, None]), table.index, classes)
+
+
 def find_scores(table: pd.DataFrame, layout: Layout, labels: set[str]) -> ScoreColumns:
     """`table` lacks the columns that have other roles. `labels` are the true labels, if any."""
     if layout.scores:
@@ -172,7 +200,10 @@ def find_scores(table: pd.DataFrame, layout: Layout, labels: set[str]) -> ScoreC
     asked = [each for each in SINGLE if each[1] == layout.kind.replace("regression", "labels")]
     for pattern, _ in SINGLE if layout.kind == "auto" else asked + SINGLE:
         if found := [name for name in table.columns if pattern.fullmatch(plain(name))]:
-            return _choose([_single(table, name, labels, layout.kind) for name in found])
+            chosen = _choose([_single(table, name, labels, layout.kind) for name in found])
+            if chosen.kind == "labels" and layout.kind == "auto":
+                _check_no_score_missed(table, found[0])
+            return chosen
     raise PerturblabError(
         "Found no score columns, such as p0, p1, ..., one `prob`, a `loss` or a `prediction`. "
         "Name them, or their prefix, with --scores."

@@ -17,6 +17,7 @@ from pipeline_lib.audit.references import References
 from pipeline_lib.audit.scales import as_scores, to_log_probabilities
 from pipeline_lib.audit.settings import DefenceClassifier
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.hardware.devices import one_thread
 
 # MemGuard moves logits, so a probability of zero needs a finite one.
 LOWEST_LOGIT = float(np.log(1e-30))
@@ -73,7 +74,7 @@ class MemGuard:
         self._check_classes(outside)
         scores = torch.from_numpy(np.concatenate([inside, outside])).exp().float()
         member, name = torch.arange(len(scores)) < len(inside), "defence classifier"
-        with torch.enable_grad():
+        with torch.enable_grad(), one_thread():
             self.g = fit_discriminator(
                 scores, member, settings=settings or DefenceClassifier(), seed=self.seed, name=name
             )

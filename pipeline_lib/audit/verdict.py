@@ -1,7 +1,7 @@
 """The audit of one model's saved predictions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,17 @@ import pandas as pd
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from pipeline_lib.audit import bounds, labels, notes, wording
+from pipeline_lib.audit import labels, notes, wording
 from pipeline_lib.audit.arrangement import arrange, arranged_shadow
 from pipeline_lib.audit.catalogue import ATTACKS, REFERENCES
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import half_of_persons
-from pipeline_lib.audit.metrics import Curve, measure
-from pipeline_lib.audit.outcome import Outcome
+from pipeline_lib.audit.judging import exposure_of, judge, row_of
+from pipeline_lib.audit.metrics import Curve
 from pipeline_lib.audit.outputs import Losses
 from pipeline_lib.audit.predictions import FEWEST_RECORDS, Predictions
 from pipeline_lib.audit.references import References
-from pipeline_lib.audit.result import Exposure, Findings
-from pipeline_lib.audit.significance import p_value
+from pipeline_lib.audit.result import Findings
 from pipeline_lib.audit.subgroups import Division, by_subgroup
 from pipeline_lib.audit.suite import control, run_attacks
 from pipeline_lib.data.cells import words
@@ -29,52 +28,12 @@ from pipeline_lib.errors import PerturblabError
 # The chance of reporting an overall leak where there is none, over all attacks together.
 FALSE_ALARMS = 0.01
 DELTA = 1e-5
-DRAWN_RATES = np.r_[0, np.geomspace(1e-5, 1, 400)]
 
 
 class Audit(Findings):
     @property
     def verdict(self) -> str:
         return "\n".join(wording.verdict(self))
-
-
-@dataclass(frozen=True)
-class Judged:
-    """One attack, reduced to what the verdict needs."""
-
-    row: dict[str, Any]
-    drawn: tuple[np.ndarray, np.ndarray]
-    leak: float
-    epsilon: float
-    exposure: Exposure | None
-
-
-def _row(outcome: Outcome, curve: Curve, cohort: Cohort, half: np.ndarray) -> dict[str, Any]:
-    return (
-        {"attack": outcome.attack, "attacker": outcome.attacker}
-        | measure(curve, outcome.decision, cohort)
-        | {"p_value": p_value(curve, cohort, half if outcome.fitted else None)}
-        | {"records": len(outcome.score) - outcome.pooled}
-    )
-
-
-def _judge(
-    outcome: Outcome, cohort: Cohort, half: np.ndarray, *, delta: float, attacks: int
-) -> Judged:
-    curve = Curve.of(outcome.score, cohort.member, cohort.weight)
-    row, points = _row(outcome, curve, cohort, half), np.unique(curve.best_points(DRAWN_RATES))
-    drawn = curve.fpr[points], curve.tpr[points]
-    if row["auc_high"] < 0.5 and not outcome.fitted:
-        curve = Curve.of(-outcome.score, cohort.member, cohort.weight)
-    is_stable = not outcome.fitted and outcome.attack != "shadow_network"
-    singled = bounds.singled_out(curve)
-    return Judged(
-        row=row,
-        drawn=drawn,
-        leak=max(curve.area, bounds.exceeded_auc(curve)),
-        epsilon=bounds.epsilon_bound(curve, delta, attacks),
-        exposure=Exposure(outcome.attack, singled, is_stable) if singled else None,
-    )
 
 
 def _fitting_shadow(shadow: Predictions, target: Predictions) -> Predictions:
@@ -159,27 +118,25 @@ def audit(
     folds = [half, ~half]
     attacked = run_attacks(ordered, shadow, references, cohort=cohort, folds=folds, seed=seed)
     outcomes = attacked.outcomes
-    judged = [_judge(each, cohort, half, delta=delta, attacks=len(outcomes)) for each in outcomes]
+    judged = [judge(each, cohort, half, delta=delta, attacks=len(outcomes)) for each in outcomes]
     divisions = {name: replace(each, codes=each.codes[order]) for name, each in divisions.items()}
     subgroups, tested = by_subgroup(divisions, outcomes, cohort, half)
 
     stack, shuffled, rows = control(attacked.features, cohort, folds, seed)
     curve = Curve.of(stack.score, shuffled.member, shuffled.weight)
-    attacks = pd.DataFrame([*(j.row for j in judged), _row(stack, curve, shuffled, half[rows])])
+    attacks = pd.DataFrame([*(j.row for j in judged), row_of(stack, curve, shuffled, half[rows])])
     attacks["leaks"] = attacks.p_value < FALSE_ALARMS / len(outcomes)
     attacks["leaks"] |= attacks.attack.isin(subgroups.attack[subgroups.leaks])
     leaking = [each for each, leaks in zip(judged, attacks.leaks, strict=False) if leaks]
 
-    exposures = sorted((j.exposure for j in leaking if j.exposure), key=lambda e: -e.singled.merit)
-    exposure = _to_report(exposures)
-    exposed = exposure.singled.rows & cohort.member if exposure and exposure.is_stable else False
+    exposure, exposed = exposure_of(leaking, cohort.member)
     done = set(attacks.attack)
     return Audit(
         attacks=attacks,
         subgroups=subgroups,
         curves={each.row["attack"]: each.drawn for each in judged},
         risk=_restored(expit(outcomes[-1].score), order, count, np.nan),
-        exposed=_restored(np.asarray(exposed), order, count, False),
+        exposed=_restored(exposed, order, count, False),
         member=target.member,
         sizes=cohort.sizes,
         noun=noun,
@@ -200,11 +157,3 @@ def audit(
             *notes.on_subgroups(tested),
         ],
     )
-
-
-def _to_report(exposures: list[Exposure]) -> Exposure | None:
-    """The best, unless its members cannot be listed and another attack names nearly as many."""
-    for each in exposures:
-        if each.is_stable and each.singled.merit >= 0.7 * exposures[0].singled.merit:
-            return each
-    return exposures[0] if exposures else None

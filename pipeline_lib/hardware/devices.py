@@ -1,6 +1,7 @@
 """What the hardware is good at, and working in chunks that fit it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -32,6 +33,17 @@ def compute_type(device: torch.device, precision: Precision) -> torch.dtype:
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     mixed = dtype != torch.float32
     return torch.autocast(device.type, dtype if mixed else None, enabled=mixed)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For tiny products. A second thread gains nothing, and stalls them if its core is taken."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def chunk_for(device: torch.device, bytes_per_image: int) -> int:

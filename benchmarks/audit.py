@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from benchmarks.harness import watch
 
-PATIENCE = 120
+PATIENCE = 60
 AUDIT = "from pipeline_lib.cli import app; app('audit a.csv --out out'.split())"
 START = "import numpy as np, torch; from pipeline_lib import api; torch.manual_seed(0)\n"
 CALLS = {

@@ -108,8 +108,10 @@ def _class_names(given: pd.Series, member: np.ndarray, columns: Sequence[str]) -
         for labels in (trained, everyone):
             if len(labels) == 2:
                 return sorted(in_order(labels), key=names.__contains__)
-        fault = f"One score serves two classes, but {given.name!r} has {len(everyone)} labels"
-        raise PerturblabError(f"{fault}. Name the labels with --label, or the score's --kind.")
+        raise PerturblabError(
+            f"One score serves two classes, but {given.name!r} has {len(everyone)} labels. "
+            "Name the labels with --label, or the score's --kind."
+        )
     are_named = not all(name.isdecimal() for name in columns) and set(names) & set(everyone)
     for labels in (trained, everyone):
         if len(labels) == len(columns) and not are_named:

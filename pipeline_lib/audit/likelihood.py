@@ -11,7 +11,8 @@ from pipeline_lib.audit.signals import settled
 
 # With fewer models, one variance for all records is the better estimate (Carlini et al. 2022).
 MODELS_FOR_OWN_VARIANCE = 64
-STAND_INS, STAND_IN_RECORDS = 4, 50_000
+STAND_INS = 4
+STAND_IN_RECORDS = 50_000
 # RMIA averages probabilities, which all round to 1 unless typical log-odds are scaled below this.
 RMIA_LOG_ODDS = 8
 Scorer = Callable[[np.ndarray, References], np.ndarray]

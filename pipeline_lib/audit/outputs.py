@@ -67,7 +67,7 @@ class Losses:
     """What their mean is called."""
     can_be_negative: bool = False
 
-    description = "a loss per record"
+    description = "losses"
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, losses=self.losses[rows])

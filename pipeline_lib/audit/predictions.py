@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, get_args
+from typing import Any, NoReturn, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ class Predictions:
         names = None if classes is None else _given_classes(classes, outputs)
         if truth is None:
             if len(columns) == 1 and kind == "auto":
-                raise PerturblabError(_ONE_SCORE)
+                _refuse_one_score()
             return cls(outputs, marks, None, names or (columns if len(columns) > 1 else ["0", "1"]))
         codes, found = labelling.number_labels(truth, marks, columns=columns, classes=names)
         result = cls(outputs, marks, codes, found)
@@ -109,10 +109,11 @@ class Predictions:
         return name, float(values[self.member].mean()), float(values[~self.member].mean())
 
 
-_ONE_SCORE = (
-    "Nothing shows that the one score is the probability of a class. Say with --kind whether the "
-    "scores are probabilities, logits, confidence, losses or regression."
-)
+def _refuse_one_score() -> NoReturn:
+    raise PerturblabError(
+        "Nothing shows that the one score is the probability of a class. Say with --kind whether "
+        "the scores are probabilities, logits, confidence, losses or regression."
+    )
 
 
 def _given_classes(classes: Sequence[Any], outputs: ClassScores) -> list[str]:
@@ -127,7 +128,7 @@ def _check_classes(predictions: Predictions, outputs: ClassScores, must_agree: b
     rows = rows[:: -(-outputs.log_probabilities.size // CHECKED_SCORES)]
     probabilities, labels = np.exp(outputs.log_probabilities[rows]), predictions.classes[rows]
     if must_agree and labelling.agreement(probabilities, labels) < labelling.CLEAR:
-        raise PerturblabError(_ONE_SCORE)
+        _refuse_one_score()
     labelling.check_order(probabilities, labels, predictions.names)
 
 
@@ -168,8 +169,9 @@ def _of_one_number(
         outputs = Losses(losses, "mean loss", can_be_negative=bool(losses.min() < 0))
     elif truth is None:
         raise PerturblabError("Regression needs the true values. Name their column with --label.")
+    elif (bad := ~np.isfinite(values[:, 0])).any():
+        raise PerturblabError(f"Row {bad.argmax()} has a missing or infinite prediction.")
     else:
-        scales.refuse_rows(~np.isfinite(values[:, 0]), "has a missing or infinite prediction")
         truth = pd.Series(numbers(truth))
         _check_scale(values[member, 0], truth.to_numpy()[member])
         outputs = Losses(np.abs(values[:, 0] - truth.to_numpy()), "mean absolute error")

@@ -39,11 +39,6 @@ def check_count(scores: int) -> None:
         raise PerturblabError(f"Records times classes may not exceed {MAX_SCORES:,}.")
 
 
-def refuse_rows(bad: np.ndarray, fault: str) -> None:
-    if bad.any():
-        raise PerturblabError(f"Row {bad.argmax()} {fault}.")
-
-
 def exact_log(values: np.ndarray) -> np.ndarray:
     """Zero becomes minus infinity."""
     with np.errstate(divide="ignore"):
@@ -74,11 +69,12 @@ def to_log_probabilities(scores: np.ndarray, kind: Kind = "auto") -> np.ndarray:
 
     Probabilities may be rounded, cut to the top few, in percent, or votes with a fixed total.
     """
-    unusable = (np.isnan(scores) | (scores == np.inf)).any(1)
-    refuse_rows(unusable, "has a missing or infinite score")
+    if (bad := (np.isnan(scores) | (scores == np.inf)).any(1)).any():
+        raise PerturblabError(f"Row {bad.argmax()} has a missing or infinite score.")
     if scores.shape[1] == 1:
         return _of_one_class(scores[:, 0], kind)
-    refuse_rows(scores.max(1) == -np.inf, "has no finite score")
+    if (bad := scores.max(1) == -np.inf).any():
+        raise PerturblabError(f"Row {bad.argmax()} has no finite score.")
     low, high, sums = scores.min(), scores.max(), scores.sum(1)
     if low == -np.inf and high <= 0 and np.exp(scores).sum(1).max() < 1.01:
         return scores  # Perhaps of the top few only, so they must not be scaled to a sum of 1.
@@ -105,7 +101,8 @@ def to_log_probabilities(scores: np.ndarray, kind: Kind = "auto") -> np.ndarray:
 
 def to_losses(score: np.ndarray, kind: Kind) -> np.ndarray:
     """From losses, or from a confidence: a probability, or its logarithm."""
-    refuse_rows(np.isnan(score), "has no score")
+    if (bad := np.isnan(score)).any():
+        raise PerturblabError(f"Row {bad.argmax()} has no score.")
     if kind == "losses":
         return score + 0.0  # Minus zero is zero.
     if score.max() <= 0:

@@ -69,8 +69,9 @@ def numbers(column: pd.Series, infinite: bool = False) -> np.ndarray:
     values = parsed(column)
     if (bad := np.isnan(values) if infinite else ~np.isfinite(values)).any():
         cell, where = column.iloc[bad.argmax()], place(column, bad.argmax())
-        fault = "the number is missing" if pd.isna(cell) else f"'{cell}' is not a finite number"
-        raise PerturblabError(f"{where}, column {column.name}: {fault}.")
+        if pd.isna(cell):
+            raise PerturblabError(f"{where}, column {column.name}: the number is missing.")
+        raise PerturblabError(f"{where}, column {column.name}: '{cell}' is not a finite number.")
     return values
 
 

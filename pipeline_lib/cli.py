@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from pipeline_lib.audit.catalogue import Kind
+from pipeline_lib.audit.catalogue import DELTA, Kind
 from pipeline_lib.errors import PerturblabError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -98,7 +98,7 @@ def audit(
     epsilon: Annotated[
         float | None, typer.Option(min=0, help="Exit with 3 if this claimed epsilon is refuted.")
     ] = None,
-    delta: Annotated[float, typer.Option(min=0, max=1, help="The claim's delta.")] = 1e-5,
+    delta: Annotated[float, typer.Option(min=0, max=1, help="The claim's delta.")] = DELTA,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the halves and the attacks.")] = 0,
     scores: Annotated[
         str | None, _about_columns("The score column, a prefix, or names with commas between.")

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from pipeline_lib.audit import verdict
-from pipeline_lib.audit.catalogue import Kind
+from pipeline_lib.audit.catalogue import DELTA, Kind
 from pipeline_lib.audit.discriminator import fit_discriminator
 from pipeline_lib.audit.memguard import guard
 from pipeline_lib.audit.predictions import Predictions
@@ -31,7 +31,7 @@ def audit(
     *,
     groups: Any = None,
     by: Any = None,
-    delta: float = verdict.DELTA,
+    delta: float = DELTA,
 ) -> verdict.Audit:
     """Runs every attack that the inputs allow. References score the target's records, in order.
 

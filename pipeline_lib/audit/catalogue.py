@@ -39,6 +39,8 @@ ATTACKS = {
     "network": Entry(KNOWN, _SCORES),
     "stacked": Entry(KNOWN),
 }
+# Of differential privacy, unless the user gives another.
+DELTA = 1e-5
 LOW_RATES = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
 # A false-positive rate is resolved when the non-members allow at least so many false positives.
 FEWEST_FALSE_POSITIVES = 5

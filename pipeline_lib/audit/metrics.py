@@ -85,7 +85,7 @@ def balanced_accuracy(
 
 
 def auc(curve: Curve, cohort: Cohort, z: float = Z) -> Estimate:
-    """With DeLong's interval, summed by unit as Obuchowski (1997) does for clusters."""
+    """With DeLong's interval, summed by person."""
     area = curve.area
     placement = np.where(cohort.member, 1 - curve.ahead(curve.fpr), curve.ahead(curve.tpr))
     members, others = (1 / np.sqrt(n * max(n - 1, 1)) for n in (curve.members, curve.others))

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline_lib.audit import labels, notes, wording
 from pipeline_lib.audit.arrangement import arrange, arranged_shadow
-from pipeline_lib.audit.catalogue import ATTACKS, REFERENCES
+from pipeline_lib.audit.catalogue import ATTACKS, DELTA, REFERENCES
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import half_of_persons
 from pipeline_lib.audit.judging import exposure_of, judge, row_of
@@ -27,7 +27,6 @@ from pipeline_lib.errors import PerturblabError
 
 # The chance of reporting an overall leak where there is none, over all attacks together.
 FALSE_ALARMS = 0.01
-DELTA = 1e-5
 
 
 class Audit(Findings):
@@ -47,9 +46,8 @@ def _fitting_shadow(shadow: Predictions, target: Predictions) -> Predictions:
         raise PerturblabError("The target's predictions have labels, so the shadow's need them.")
     if target.labels is None:
         shadow = replace(shadow, labels=None)
-    elif isinstance(
-        shadow.outputs, Losses
-    ):  # A label that the target lacks gets a place of its own.
+    elif isinstance(shadow.outputs, Losses):
+        # A label that the target lacks gets a place of its own.
         position = pd.Index(target.names).get_indexer(shadow.names)
         shadow = replace(shadow, labels=(position % (len(target.names) + 1))[shadow.classes])
     elif set(shadow.names) == set(target.names) and list(shadow.names) != list(target.names):

@@ -15,7 +15,6 @@ from pipeline_lib.audit.reading import other_columns
 from pipeline_lib.audit.reading.layout import Layout
 from pipeline_lib.audit.reading.parts import Parts, read_parts
 from pipeline_lib.audit.references import References
-from pipeline_lib.audit.units import earlier_in_group
 from pipeline_lib.data.cells import words
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import check_size, printable
@@ -107,29 +106,23 @@ def _check_one_probability(found: Predictions) -> None:
 
 
 def _reading(parts: Parts, found: Predictions, group: str | None) -> str:
-    def some(items: Sequence[str]) -> str:
-        return ", ".join(items if len(items) <= 4 else [*items[:2], "...", items[-1]])
+    def listed(items: Sequence[str], noun: str) -> str:
+        """Many are only counted, since each of many classes could be one person."""
+        return ", ".join(items) if len(items) <= 4 else f"{len(items)} {noun}"
 
     what = {"labels": "predicted labels", "regression": "a regression's predictions"}.get(
         parts.kind, parts.kind
     )
     if isinstance(found.outputs, ClassScores) and parts.kind != "labels":
-        # Of many classes, each could be one person.
-        classes = some(found.names) if len(found.names) <= 4 else f"{len(found.names)} classes"
-        what = f"the scores of {classes}"
+        what = f"the scores of {listed(found.names, 'classes')}"
         if parts.scores.shape[1] == 1:
             what = f"the score of {found.names[1]} against {found.names[0]}"
-    columns = some(parts.source) if len(parts.source) <= 4 else f"{len(parts.source)} columns"
-    truth = "no true labels" if parts.labels is None else f"the truth in {parts.labels.name}"
-    roles = [
-        truth,
-        *(
-            f"{role} in {name}"
-            for role, name in (("membership", parts.member_source), ("persons", group))
-            if name
-        ),
-    ]
-    return f"Read {columns} as {what}, with {', '.join(roles)}."
+    roles = ["no true labels" if parts.labels is None else f"the truth in {parts.labels.name}"]
+    if parts.member_source:
+        roles.append(f"membership in {parts.member_source}")
+    if group:
+        roles.append(f"persons in {group}")
+    return f"Read {listed(parts.source, 'columns')} as {what}, with {', '.join(roles)}."
 
 
 def read_target(path: Path, layout: Layout, others: Path | None = None) -> Saved:
@@ -160,18 +153,11 @@ def read_shadow(path: Path, layout: Layout) -> Predictions:
         return _predictions(parts, layout)
 
 
-def _ids(parts: Parts) -> pd.MultiIndex:
-    """Rows that share an id are told apart by their order."""
-    ids = words(parts.rest["id"])
-    turn = earlier_in_group(ids.cat.codes.to_numpy(), np.ones(len(ids), np.int64))
-    return pd.MultiIndex.from_arrays([ids, turn])
-
-
 def _reference(parts: Parts, target: Saved) -> References:
     """Matched by `id` where both files have it, and otherwise by position."""
     ours, marks = target.parts, _membership(parts)
     if "id" in parts.rest and "id" in ours.rest:
-        rows = _ids(ours).get_indexer(_ids(parts))
+        rows = ours.ids.get_indexer(parts.ids)
         if (rows < 0).all():
             raise PerturblabError("It has none of the audited ids.")
     elif len(rows := np.arange(len(marks))) != len(ours.scores):

@@ -40,6 +40,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name).strip("_")
 
 
+def matching(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
+    return [name for name in names if pattern.fullmatch(plain(name))]
+
+
 @dataclass(frozen=True)
 class Layout:
     scores: str | None = None

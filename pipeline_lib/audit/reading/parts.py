@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 from pipeline_lib.audit import labels as labelling
 from pipeline_lib.audit.catalogue import Kind
 from pipeline_lib.audit.reading import layout as names
-from pipeline_lib.audit.reading.layout import Layout, find, plain
+from pipeline_lib.audit.reading.layout import Layout, find, matching, plain
 from pipeline_lib.audit.reading.score_columns import SINGLE, find_scores, kind_by_name, top_scores
 from pipeline_lib.audit.scales import check_count
+from pipeline_lib.audit.units import earlier_in_group
 from pipeline_lib.data.arrays import SUFFIXES, Arrays, read_arrays
 from pipeline_lib.data.cells import holds_numbers, matrix, parsed, words
 from pipeline_lib.data.delimited import Expected
@@ -34,6 +36,13 @@ class Parts:
     labels: pd.Series | None
     rest: pd.DataFrame
     """The other columns. Its index is each record's line or row."""
+
+    @cached_property
+    def ids(self) -> pd.MultiIndex:
+        """Rows that share an id are told apart by their order."""
+        ids = words(self.rest["id"])
+        turn = earlier_in_group(ids.cat.codes.to_numpy(), np.ones(len(ids), np.int64))
+        return pd.MultiIndex.from_arrays([ids, turn])
 
 
 def _one_hot_columns(table: pd.DataFrame) -> list[str]:
@@ -79,7 +88,7 @@ def _take_labels(table: pd.DataFrame, layout: Layout) -> tuple[pd.Series | None,
 
 def _check_loss(table: pd.DataFrame, name: str, labels: pd.Series) -> None:
     """A column named `loss` may be a feature. A real loss grows with the prediction's error."""
-    for other in (each for each in table.columns if names.PREDICTION.fullmatch(plain(each))):
+    for other in matching(names.PREDICTION, table.columns):
         if holds_numbers(table[other]) and holds_numbers(labels):
             error = pd.Series(np.abs(parsed(table[other]) - parsed(labels)))
         else:
@@ -128,9 +137,7 @@ def _score_array(arrays: Arrays, layout: Layout) -> tuple[str, Kind]:
         name = names.require(arrays, layout.scores, "--scores")
     else:
         usual = [name for name in SCORE_ARRAYS if name in arrays]
-        usual += [
-            name for pattern, _ in SINGLE for name in arrays if pattern.fullmatch(plain(name))
-        ]
+        usual += [name for pattern, _ in SINGLE for name in matching(pattern, arrays)]
         if not usual:
             raise PerturblabError(f"Say with --scores which of {', '.join(arrays)} are the scores.")
         name = usual[0]

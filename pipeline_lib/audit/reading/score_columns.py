@@ -11,7 +11,7 @@ import pandas as pd
 from pipeline_lib.audit.catalogue import Kind
 from pipeline_lib.audit.labels import in_order
 from pipeline_lib.audit.reading import layout as names
-from pipeline_lib.audit.reading.layout import Layout, plain
+from pipeline_lib.audit.reading.layout import Layout, matching, plain
 from pipeline_lib.audit.scales import are_probabilities, check_count
 from pipeline_lib.data.cells import holds_numbers, matrix, numbers, tidy, word, words
 from pipeline_lib.errors import PerturblabError
@@ -135,11 +135,10 @@ def _given(table: pd.DataFrame, layout: Layout, scores: str, labels: set[str]) -
             if stem and len(family) == len(listed) and labels & set(family.values()):
                 return ScoreColumns({name: family[name] for name in listed})
         return ScoreColumns({name: word(name) for name in listed})
-    families = dict(_families(table, labels))
-    if len(family := families.get(plain(tidy(scores)), {})) > 1:
-        return _of_family(plain(tidy(scores)), family, labels)
-    if family and tidy(scores) not in table:
-        return _of_family(plain(tidy(scores)), family, labels)
+    prefix = plain(tidy(scores))
+    family = dict(_families(table, labels)).get(prefix, {})
+    if len(family) > 1 or (family and tidy(scores) not in table):
+        return _of_family(prefix, family, labels)
     name = names.require(table.columns, scores, "--scores")
     for stem, family in _families(table[[name]], labels):
         return _of_family(stem, family, labels)
@@ -168,7 +167,7 @@ def _check_no_score_missed(table: pd.DataFrame, predicted: str) -> None:
 def top_scores(table: pd.DataFrame, found: ScoreColumns, labels: set[str]) -> pd.DataFrame | None:
     """A predicted label beside its probability gives each record's top score, as PyCaret's do."""
     name = next(iter(found.classes))
-    beside = [other for other in table.columns if names.PREDICTION.fullmatch(plain(other))]
+    beside = matching(names.PREDICTION, table.columns)
     if found.kind != "confidence" or "true" in name or len(beside) != 1 or len(labels) < 2:
         return None
     classes, predicted, top = in_order(list(labels)), words(table[beside[0]]), numbers(table[name])
@@ -199,7 +198,7 @@ def find_scores(table: pd.DataFrame, layout: Layout, labels: set[str]) -> ScoreC
                 return _choose([_of_family(stem, family, labels) for stem, family in tier])
     asked = [each for each in SINGLE if each[1] == layout.kind.replace("regression", "labels")]
     for pattern, _ in SINGLE if layout.kind == "auto" else asked + SINGLE:
-        if found := [name for name in table.columns if pattern.fullmatch(plain(name))]:
+        if found := matching(pattern, table.columns):
             chosen = _choose([_single(table, name, labels, layout.kind) for name in found])
             if chosen.kind == "labels" and layout.kind == "auto":
                 _check_no_score_missed(table, found[0])

@@ -4,6 +4,7 @@ name: paper # Results go to results/<name>/.
 studies: [decomposition, membership] # What a run with no target makes.
 
 compute:
+  device: auto # Or cpu, or cuda to insist on a GPU.
   precision: auto # 16 bits where the hardware has them, or float32.
   jobs_per_gpu: 2
 
@@ -43,6 +44,7 @@ membership:
   members: 1000 # The splits take five times as many records.
   seed: 0
   repeats: 10
+  targets: 5 # The repeats take them in turn.
   budgets: [1, 0.7, 0.5, 0.3, 0.1, 0] # MemGuard's expected L1 distortion.
   smoothing:
     classifier: logistic # The attack classifier f: logistic or network.

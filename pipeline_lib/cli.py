@@ -22,6 +22,10 @@ PRESETS = {
     "demo": HOME / "workflow/presets/demo.yaml",
 }
 LEAK_EXIT_CODE = 3
+Preset = Annotated[
+    Literal["paper", "laptop", "demo"] | None,
+    typer.Option(help="Goes on top of config.yaml, and any --configfile on top of it."),
+]
 
 
 @app.command()
@@ -58,13 +62,7 @@ def snakemake_arguments(given: list[str], preset: str | None) -> list[str]:
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
-def run(
-    context: typer.Context,
-    preset: Annotated[
-        Literal["paper", "laptop", "demo"] | None,
-        typer.Option(help="Goes on top of config.yaml, and any --configfile on top of it."),
-    ] = None,
-) -> None:
+def run(context: typer.Context, preset: Preset = None) -> None:
     """Run the workflow in this folder. Other arguments go to Snakemake."""
     arguments = snakemake_arguments(context.args, preset)
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments])
@@ -143,17 +141,23 @@ def export(
     component: Annotated[str, typer.Option(help="The perturbation to add.")] = "dx",
 ) -> None:
     """Save adversarial images as <index>-<label>.png."""
-    from pipeline_lib.attacks.perturbation_files import load_perturbations, save_png
+    from pipeline_lib.attacks.perturbation_files import export_png
 
-    stored = load_perturbations(file)
-    if component not in stored.components:
-        raise PerturblabError(f"{file} has {', '.join(stored.components)}, but no {component}.")
-    names = [
-        f"{i}-{label}"
-        for i, label in zip(stored.index.tolist(), stored.labels.tolist(), strict=True)
-    ]
-    paths = save_png(stored.images, stored.components[component], out, stored.bounds, names)
-    print(f"Wrote {len(paths)} images to {out}.")
+    print(f"Wrote {export_png(file, component, out)} images to {out}.")
+
+
+@app.command()
+def doctor(
+    preset: Preset = None,
+    configfile: Annotated[
+        list[Path] | None, typer.Option(help="Goes on top of the preset. Repeat it.")
+    ] = None,
+) -> None:
+    """Check this machine's devices against the CPU's results, and time the config."""
+    from pipeline_lib.launch.doctor import examine
+
+    if not examine([*([PRESETS[preset]] if preset else []), *(configfile or [])]):
+        raise typer.Exit(1)
 
 
 @app.command()

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from pipeline_lib.errors import PerturblabError, damaged
 
 FORMAT_VERSION = 1
-# Data are held in memory.
+# Tables, archives and training images are held in memory.
 MAX_BYTES = 8 * 2**30
 
 
@@ -26,11 +26,14 @@ def temporary_beside(path: Path) -> Path:
 @contextmanager
 def writing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
     """Readers see the old file or the whole new one. `durable` extends that to a power cut."""
+    in_the_caller = False
     try:
         temporary = temporary_beside(path)
         try:
-            with temporary.open("wb") as file:
+            with temporary.open("w+b") as file:
+                in_the_caller = True
                 yield file
+                in_the_caller = False
                 file.flush()
                 if durable:
                     os.fsync(file.fileno())
@@ -38,6 +41,8 @@ def writing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
+        if in_the_caller and (error.filename or not error.errno):  # It is about something else.
+            raise
         raise PerturblabError(f"Cannot write {path}: {error.strerror}.") from error
 
 

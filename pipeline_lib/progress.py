@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 SECONDS_BETWEEN_LINES = 20
 CLASSES_SHOWN = 30
@@ -11,16 +11,28 @@ log = logging.getLogger("perturblab")
 T = TypeVar("T")
 
 
-def track(items: Sequence[T], *, doing: str) -> Iterator[T]:
-    start = last = time.monotonic()
-    for done, item in enumerate(items, 1):
-        yield item
-        now = time.monotonic()
-        if now - last > SECONDS_BETWEEN_LINES:
+class Meter:
+    """Logs how far some work has come, every now and then. A total of 0 is unknown."""
+
+    def __init__(self, total: int, *, doing: str, unit: str = "it") -> None:
+        self._total, self._doing, self._unit, self._done = total, doing, unit, 0
+        self._start = self._last = time.monotonic()
+
+    def advance(self, amount: int = 1) -> None:
+        self._done += amount
+        if (now := time.monotonic()) - self._last > SECONDS_BETWEEN_LINES:
             from tqdm import tqdm
 
-            last = now
-            log.info(tqdm.format_meter(done, len(items), now - start, ncols=0, prefix=doing))
+            self._last, counts = now, (self._done, self._total, now - self._start)
+            units: dict[str, Any] = {"unit": self._unit, "unit_scale": self._unit == "B"}
+            log.info(tqdm.format_meter(*counts, ncols=0, prefix=self._doing, **units))
+
+
+def track(items: Sequence[T], *, doing: str) -> Iterator[T]:
+    meter = Meter(len(items), doing=doing)
+    for item in items:
+        yield item
+        meter.advance()
 
 
 def log_classes(names: Sequence[str], counts: Sequence[int], *, doing: str) -> None:

@@ -120,12 +120,15 @@ Distinct = Annotated[
 ]
 Sweep = Annotated[Distinct[T], Field(max_length=100)]
 Precision = Literal["auto", "float32"]
+Device = Literal["auto", "cpu", "cuda"]
 
 
 class Compute(Section):
+    device: Device = "auto"
+    """Where image models run. `auto` takes the GPUs if there are any, and stops if they fail."""
     precision: Precision = "auto"
-    """`auto` trains and attacks image models in 16 bits where the hardware does so natively."""
+    """`auto` trains classifiers and attacks images in 16 bits where the hardware has them."""
     compile: bool = True
-    """On a GPU, compile long trainings. It needs Triton and a C compiler."""
+    """On a GPU, compile long trainings. With no C compiler they run uncompiled."""
     jobs_per_gpu: JobCount = 2
     """Local jobs that share one GPU."""

@@ -26,12 +26,13 @@ QUICK_CHECK_IMAGES = 32
 
 
 def _listed(models: Models, images: Tensor) -> tuple[list[nn.Module], torch.device]:
-    """The models, and the device of the first, on which the work is done."""
+    """The models, and the device for the work: that of the first one which is not on the CPU."""
     single = isinstance(models, nn.Module) and not isinstance(models, nn.ModuleList)
     listed: list[nn.Module] = [models] if single else list(models)  # type: ignore[arg-type,list-item]
     if not listed:
         raise PerturblabError("There are no models.")
-    return listed, next(listed[0].parameters(), images).device
+    devices = [next(model.parameters(), images).device for model in listed]
+    return listed, min(devices, key=lambda device: device.type == "cpu")
 
 
 def _check_per_image(images: Tensor, labels: Tensor | None, delta: Tensor | None) -> None:
@@ -102,7 +103,7 @@ def attack(
     listed, device = _listed(models, images)
     if check:
         _check_models(listed, images, labels, device=device)
-    attacker = Attacker(listed, images, labels, device=device, precision=precision, chunk=chunk)
+    attacker = Attacker(listed, images, device=device, precision=precision, chunk=chunk)
     budget = Budget(
         epsilon=float(epsilon),
         iterations=int(iterations),
@@ -111,7 +112,7 @@ def attack(
         average=average,
         seed=int(seed),
     )
-    return attacker(partial(method, **options), budget, start)
+    return attacker(partial(method, **options), images, labels, budget=budget, start=start)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Runs an attack function on fast copies of the models, chunk by chunk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from pipeline_lib.attacks.problem import Problem
 from pipeline_lib.attacks.specs import Budget
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware.devices import chunk_for, compute_type, in_chunks
+from pipeline_lib.hardware.chunks import Chunks, chunk_for
+from pipeline_lib.hardware.devices import compute_type, true_float32
 from pipeline_lib.models.inference import InferenceModel
 from pipeline_lib.settings import Precision
 
@@ -20,40 +21,52 @@ SMALLEST_CPU_CHUNK_PIXELS = 64 * 32 * 32
 class Attacker:
     def __init__(
         self,
-        models: Sequence[nn.Module],
-        images: Tensor,
-        labels: Tensor,
+        models: Iterable[nn.Module],
+        probe: Tensor,
         *,
         device: torch.device,
         precision: Precision = "auto",
         chunk: int | None = None,
     ) -> None:
-        probe, dtype = images[:2].to(device, torch.float32), compute_type(device, precision)
-        self.models = [InferenceModel(model, probe, dtype) for model in models]
-        self.images, self.labels, self.device = images.detach(), labels, device
+        """`probe` holds images like those to attack."""
+        probe, dtype = probe[:2].detach().to(device, torch.float32), compute_type(device, precision)
+        self.models, self.device = [InferenceModel(model, probe, dtype) for model in models], device
         fitting = chunk_for(device, sum(model.bytes_per_image(probe) for model in self.models))
         floor = SMALLEST_CPU_CHUNK_PIXELS // probe[0, 0].numel() if device.type == "cpu" else 1
-        self.chunk = chunk or max(fitting, floor)
+        self.chunks = Chunks(chunk or max(fitting, floor))
 
-    def __call__(self, method: Method, budget: Budget, start: Tensor | None = None) -> Tensor:
-        """The perturbation, in float32 on the device of the images."""
+    @true_float32()
+    def __call__(
+        self,
+        method: Method,
+        images: Tensor,
+        labels: Tensor,
+        *,
+        budget: Budget,
+        start: Tensor | None = None,
+        position: int = 0,
+    ) -> Tensor:
+        """The perturbation, in float32 on the device of the images.
+
+        `position` is that of the first image among all that are attacked.
+        """
         low, high = budget.bounds
 
         def work(part: slice) -> Tensor:
-            images = self.images[part].to(self.device, torch.float32, copy=True)
-            first = torch.zeros_like(images) if start is None else start[part].detach().to(images)
+            chunk = images[part].detach().to(self.device, torch.float32, copy=True)
+            first = torch.zeros_like(chunk) if start is None else start[part].detach().to(chunk)
             problem = Problem(
                 models=self.models,
-                images=images,
-                labels=self.labels[part].to(self.device, torch.int64),
+                images=chunk,
+                labels=labels[part].to(self.device, torch.int64),
                 start=first,
-                positions=range(part.start, part.stop),
+                positions=range(position + part.start, position + part.stop),
                 **vars(budget),
             )
             delta = method(problem)
-            if not isinstance(delta, Tensor) or delta.shape != images.shape:
+            if not isinstance(delta, Tensor) or delta.shape != chunk.shape:
                 raise PerturblabError("An attack must return a tensor shaped like the images.")
-            delta = delta.detach().float()
+            delta = delta.detach().to(chunk)
             if not delta.isfinite().all():
                 raise PerturblabError("The attack gave a perturbation that is not finite.")
             inside = problem.project(delta)
@@ -62,6 +75,6 @@ class Attacker:
                     "The attack left the epsilon ball or the image range. Return the "
                     "perturbation, not the image, and pass it through `problem.project`."
                 )
-            return inside.to(self.images.device)
+            return inside.to(images.device)
 
-        return in_chunks(work, len(self.images), self.chunk, doing="attack")
+        return self.chunks.join(work, len(images), doing="attack")

@@ -49,7 +49,7 @@ def recombine(
     nr: Tensor, noise: Tensor, ratio: float, epsilon: float, norm: Norm = "linf"
 ) -> Tensor:
     """`ratio` parts of `nr` to one of `noise`, as unit vectors, pushed to the ball's surface."""
-    return saturate(ratio * unit(nr) + unit(noise), epsilon, norm)
+    return saturate(ratio * unit(nr) + unit(noise.to(nr.device)), epsilon, norm)
 
 
 def clip_to_ball(v: Tensor, epsilon: float, norm: Norm = "linf") -> Tensor:
@@ -63,4 +63,4 @@ def match_length(v: Tensor, other: Tensor) -> Tensor:
 
 
 def perturb(images: Tensor, delta: Tensor, bounds: Sequence[float]) -> Tensor:
-    return (images + delta).clamp_(bounds[0], bounds[1])
+    return (images + delta.to(images.device)).clamp_(bounds[0], bounds[1])

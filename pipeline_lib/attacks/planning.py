@@ -9,8 +9,7 @@ from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
 from pipeline_lib.attacks.specs import Attack, Budget, Evaluate, Perturbation, Tune
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
-from pipeline_lib.models.cost import ATTACK_SHARE, FORWARD_SHARE
-from pipeline_lib.models.pools import PlannedImages, PlannedModel
+from pipeline_lib.models.pools import PlannedModel
 from pipeline_lib.settings import Precision
 
 Grid = dict[str, list[int | float]]
@@ -26,15 +25,10 @@ def _in_words(models: Sequence[PlannedModel]) -> str:
     return f"{len(models)} models ({architectures})" if len(models) > 1 else models[0].name
 
 
-def _seconds(models: Sequence[PlannedModel], images: PlannedImages, passes: float) -> float:
-    """`passes` is the price per model and image, in passes of training."""
-    return passes * images.count * sum(model.seconds_per_image for model in models)
-
-
 @dataclass(frozen=True)
 class AttackJobs:
     graph: Graph
-    images: PlannedImages
+    images: Artifact
     budget: Budget
     precision: Precision
 
@@ -52,7 +46,7 @@ class AttackJobs:
         if method == BUILT_IN_ATTACKS["fgsm"]:
             budget = budget.model_copy(update={"iterations": 1})
         spec = Attack(
-            images=self.images.prepared,
+            images=self.images,
             models=[model.weights for model in models],
             method=self.graph.code(method, options or {}),
             options=options or {},
@@ -66,36 +60,34 @@ class AttackJobs:
             label=f"{_label(models)}-{name}{budget.iterations}-eps{budget.epsilon:.4g}",
             subject=f"{_in_words(models)} with {name}: epsilon {budget.epsilon:.4g}, "
             f"{budget.iterations} iterations",
-            core_seconds=_seconds(models, self.images, ATTACK_SHARE * budget.iterations),
         )
         return Perturbation(file=file)
 
     def tune(self, models: Sequence[PlannedModel], method: str, grid: Grid) -> Artifact:
         spec = Tune(
-            images=self.images.prepared,
+            images=self.images,
             models=[model.weights for model in models],
             method=self.graph.code(method, grid),
             grid=list(grid.items()),
             budget=self.budget,
             precision=self.precision,
         )
-        name, trials = method.rpartition(":")[2], sum(map(len, grid.values()))
-        passes = 0.8 * trials * ATTACK_SHARE * self.budget.iterations
+        name = method.rpartition(":")[2]
         return self.graph.add(
             spec,
             label=f"{_label(models)}-{name}",
             subject=f"{name} on {_in_words(models)}",
-            core_seconds=_seconds(models, self.images, passes),
         )
 
     def evaluate(
         self, models: Sequence[PlannedModel], perturbations: list[Perturbation]
     ) -> Artifact:
+        """With no perturbations, on the clean images."""
         spec = Evaluate(
-            images=self.images.prepared,
+            images=self.images,
             bounds=self.budget.bounds,
             models=[model.weights for model in models],
-            perturbations=perturbations,
+            perturbations=[*perturbations] or [None],
         )
         label = perturbations[-1].file.label if perturbations else "clean"
         under = f"under {len(perturbations)} perturbations" if perturbations else "on clean images"
@@ -103,5 +95,4 @@ class AttackJobs:
             spec,
             label=f"{label}-on{len(models)}",
             subject=f"{_in_words(models)} {under}",
-            core_seconds=_seconds(models, self.images, FORWARD_SHARE * (1 + len(perturbations))),
         )

@@ -6,6 +6,7 @@ from pipeline_lib.attacks.settings import Average, Norm
 from pipeline_lib.engine.artifact import Artifact, Code, Record, Spec, Step
 from pipeline_lib.settings import Precision
 
+PRICES = "pipeline_lib.attacks.prices"
 Bounds = tuple[float, float]
 # What an attack's file calls its one perturbation.
 DELTA = "delta"
@@ -28,7 +29,9 @@ class Perturbation(Record):
 
 
 class Attack(Spec):
-    step = Step("attack", "pipeline_lib.attacks.steps.attack")
+    step = Step(
+        "attack", "pipeline_lib.attacks.steps.attack", uses_gpu=True, price=f"{PRICES}:attack"
+    )
 
     images: Artifact
     models: list[Artifact]
@@ -41,7 +44,9 @@ class Attack(Spec):
 
 
 class Tune(Spec):
-    step = Step("tune", "pipeline_lib.attacks.steps.tune", ".json")
+    step = Step(
+        "tune", "pipeline_lib.attacks.steps.tune", ".json", uses_gpu=True, price=f"{PRICES}:tune"
+    )
 
     images: Artifact
     models: list[Artifact]
@@ -53,9 +58,12 @@ class Tune(Spec):
 
 
 class Evaluate(Spec):
-    step = Step("evaluate", "pipeline_lib.attacks.steps.evaluate")
+    step = Step(
+        "evaluate", "pipeline_lib.attacks.steps.evaluate", uses_gpu=True, price=f"{PRICES}:evaluate"
+    )
 
     images: Artifact
     bounds: Bounds
     models: list[Artifact]
-    perturbations: list[Perturbation]
+    perturbations: list[Perturbation | None]
+    """None stands for the clean images."""

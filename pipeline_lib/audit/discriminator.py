@@ -1,5 +1,6 @@
 """The network that tells members from others by their sorted outputs."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -14,6 +15,10 @@ def ranked(probabilities: Tensor) -> Tensor:
     return probabilities.sort(descending=True).values
 
 
+def _weighted_cross_entropy(logits: Tensor, truth_and_weight: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, *truth_and_weight.split(1, 1))
+
+
 def fit_discriminator(
     probabilities: Tensor, member: Tensor, *, settings: Discriminator, seed: int, name: str
 ) -> nn.Module:
@@ -21,18 +26,13 @@ def fit_discriminator(
     random = stream(seed, name)
     model = Perceptron([probabilities.shape[1], *settings.hidden, 1], random)
     # The two classes weigh the same, so that 0.5 means undecided whatever their sizes.
-    targets = member[:, None].float()
-    share = float(targets.mean())
-
-    def loss(logits: Tensor, truth: Tensor) -> Tensor:
-        weight = 0.5 / (truth * share + (1 - truth) * (1 - share))
-        return F.binary_cross_entropy_with_logits(logits, truth, weight)
-
+    truth = member.float()
+    weight = 0.5 / torch.where(member, truth.mean(), 1 - truth.mean())
     return descend(
         model,
         ranked(probabilities),
-        targets,
-        loss=loss,
+        torch.stack([truth, weight], 1),
+        loss=_weighted_cross_entropy,
         settings=settings,
         random=random,
         name=name,

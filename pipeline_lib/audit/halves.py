@@ -18,10 +18,18 @@ def half_of_persons(person: np.ndarray, member: np.ndarray, seed: int) -> np.nda
     return training_half(np.bincount(person, member) > 0, seed)[person]
 
 
-def some_persons(person: np.ndarray, rows: int, seed: int) -> np.ndarray:
+def _some_persons(person: np.ndarray, rows: int, seed: int) -> np.ndarray:
     """Marks random persons who have about so many rows together, or else everyone."""
     luck = np.random.default_rng(derive(seed, "some")).random(person.max() + 1)
     return (luck < max(rows / len(person), 200 / len(luck)))[person]
+
+
+def thinned(person: np.ndarray, member: np.ndarray, rows: int, seed: int) -> np.ndarray:
+    """Marks about so many rows. Each side is thinned by itself, so that a small one stays whole."""
+    kept = np.zeros(len(member), bool)
+    for side in filter(np.any, (member, ~member)):
+        kept[side] = _some_persons(person[side], rows // 2, seed)
+    return kept
 
 
 def reference_half(count: int, number: int, seed: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from pipeline_lib.audit import learners
 from pipeline_lib.audit.catalogue import KNOWN
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.fixed_attacks import Folds
-from pipeline_lib.audit.halves import half_of_persons, some_persons
+from pipeline_lib.audit.halves import half_of_persons, thinned
 from pipeline_lib.audit.outcome import Outcome
 from pipeline_lib.audit.outputs import ClassScores
 from pipeline_lib.audit.predictions import Predictions
@@ -73,10 +73,7 @@ def learned_attacks(features: Features, cohort: Cohort, folds: Folds, seed: int)
     scores = {name: np.zeros(len(cohort.member)) for name in [*features.of_networks, "stacked"]}
     for known in folds:
         rows = np.flatnonzero(known)
-        # Each side is thinned by itself, so that a small one is kept whole.
-        sides = [rows[cohort.member[rows]], rows[~cohort.member[rows]]]
-        kept = [s[some_persons(cohort.units.person[s], LEARNING_RECORDS // 2, seed)] for s in sides]
-        rows = np.sort(np.concatenate(kept))
+        rows = rows[thinned(cohort.units.person[rows], cohort.member[rows], LEARNING_RECORDS, seed)]
         found = _learn(features.take(rows), cohort.take(rows), features.take(~known), seed)
         for name, values in found.items():
             scores[name][~known] = values

@@ -1,12 +1,12 @@
 """The slides' classifier f(x + p(x) * z), for many independent runs at once."""
 
-import copy
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 from pipeline_lib.models.perceptron import Perceptron
+from pipeline_lib.models.sparse_perceptrons import SparsePerceptrons
 
 FIRST_SCALE = 0.01
 
@@ -15,8 +15,7 @@ class NoisyClassifier(nn.Module):
     """A grid of runs, each with parameters of its own: the sets of training inputs in `x`
     (sets, N, C), by fixed `scales`.
 
-    `f` is copied into every run. A grid with a network in it holds one run, since products of
-    that size gain nothing from batching.
+    `f` is copied into every run. A grid with a network in it has one scale.
     """
 
     def __init__(
@@ -38,12 +37,12 @@ class NoisyClassifier(nn.Module):
         def per_run(tensor: Tensor, learns: bool = True) -> nn.Parameter:
             return nn.Parameter(tensor.expand(*self.grid, *tensor.shape).clone(), learns)
 
-        self.network = copy.deepcopy(f).requires_grad_(tuned) if len(layers) > 2 else None
+        self.network = SparsePerceptrons(f, sets).requires_grad_(tuned) if len(layers) > 2 else None
         if self.network is None:
             self.weight, self.bias = per_run(layers[0][0], tuned), per_run(layers[1], tuned)
         self.p = p
         if p == "network":
-            self.multiplier = Perceptron([width, *hidden, width], random)
+            self.multiplier = SparsePerceptrons(Perceptron([width, *hidden, width], random), sets)
             # Ranked scores are positive and nearly alike, so one step of Adam can switch a unit
             # off for every record, for good. Centring them, a change of bias, prevents that.
             self.centre = x.mean(1, keepdim=True)
@@ -53,12 +52,14 @@ class NoisyClassifier(nn.Module):
             self.constant = per_run(torch.full([1 if p == "scalar" else width], FIRST_SCALE))
         else:
             self.constant = nn.Parameter(torch.tensor(scales).repeat(sets, 1)[..., None], False)
-        assert self.grid == (1, 1) or (self.network is None and p != "network")
+        assert len(scales) == 1 or (self.network is None and p != "network")
 
     @torch.no_grad()
-    def is_dead(self, x: Tensor) -> bool:
-        """Whether a non-linear p has become a constant on `x`."""
-        return self.p == "network" and bool(self.multiplier(x - self.centre).std(1).max() < 1e-6)
+    def is_dead(self, x: Tensor) -> Tensor:
+        """For each run, whether a non-linear p has become a constant on `x`."""
+        if self.p != "network":
+            return torch.zeros(self.grid, dtype=torch.bool)
+        return self.multiplier(x - self.centre).std(1).amax(1, keepdim=True) < 1e-6
 
     def forward(self, x: Tensor, z: Tensor | None) -> Tensor:
         """Logits (sets, scales, draws, N) from x (sets, N, C) and z (draws, N, C), None for 1."""
@@ -70,7 +71,7 @@ class NoisyClassifier(nn.Module):
             shift = p[:, :, None] if z is None else p[:, :, None] * z
             return self.network(x[:, None, None] + shift)[..., 0]
         # A logistic f is linear, so the noise is one product, never a copy of x for each draw.
-        clean = (self.weight @ x.mT + self.bias)[:, :, None]
+        clean = torch.baddbmm(self.bias, self.weight, x.mT)[:, :, None]
         weighted = self.weight[:, :, None] * p
         if z is None:
             return clean + weighted.sum(3)[:, :, None]

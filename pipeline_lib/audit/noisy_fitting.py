@@ -4,12 +4,14 @@ Runs of one seed share their batches and their draws of z, and Adam treats each 
 So a run gives the same result alone as in any grid.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.optim.adam import adam
 
 from pipeline_lib.audit.noisy_classifier import NoisyClassifier
 from pipeline_lib.audit.settings import NoisyFit
@@ -39,6 +41,26 @@ def _losses(model: NoisyClassifier, x: Tensor, signs: Tensor, *, z: Tensor | Non
     return -F.logsigmoid(model(x, z) * signs).mean((2, 3))
 
 
+def _adam(parameters: list[Tensor], rate: float) -> Callable[..., None]:
+    """A step, given `grads`. An optimiser object would cost more than a small fit's arithmetic."""
+    return partial(
+        adam,
+        params=[parameter.detach() for parameter in parameters],
+        exp_avgs=[torch.zeros_like(parameter) for parameter in parameters],
+        exp_avg_sqs=[torch.zeros_like(parameter) for parameter in parameters],
+        max_exp_avg_sqs=[],
+        state_steps=[torch.zeros(()) for _ in parameters],
+        fused=True,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=rate,
+        weight_decay=0,
+        eps=1e-8,
+        maximize=False,
+    )
+
+
 def fit(
     model: NoisyClassifier, x: Tensor, member: Tensor, *, z: str, settings: NoisyFit, seed: int
 ) -> Tensor:
@@ -49,9 +71,9 @@ def fit(
     fixed = draw(z, x, samples=2, random=random)
     with torch.no_grad():
         lowest = _losses(model, x, signs, z=fixed).flatten()
-    if not (parameters := [p for p in model.parameters() if p.requires_grad]):
+    if not (parameters := list[Tensor](p for p in model.parameters() if p.requires_grad)):
         return lowest.view(model.grid)
-    optimiser = torch.optim.Adam(parameters, settings.learning_rate, fused=True)
+    step = _adam(parameters, settings.learning_rate)
     live = [parameter.detach().view(len(lowest), -1) for parameter in parameters]
     kept = [values.clone() for values in live]
     for _ in range(settings.epochs):
@@ -60,16 +82,19 @@ def fit(
             noise = draw(z, inputs, samples=settings.training_samples, random=random)
             logits = model(inputs, noise)
             # The loss's own value is not needed here, and its logarithms cost more than the rest.
-            slope = logits.detach().sigmoid().sub_(targets[batch]).div_(logits[0, 0].numel())
-            logits.backward(slope)
-            optimiser.step()
-            optimiser.zero_grad()
+            slope = (
+                logits.detach()
+                .sigmoid()
+                .sub_(targets.index_select(0, batch))
+                .div_(logits[0, 0].numel())
+            )
+            gradients = torch.autograd.grad(logits, parameters, slope)
+            step(grads=[gradient.contiguous() for gradient in gradients])  # As fused Adam reads.
         with torch.no_grad():
             losses = _losses(model, x, signs, z=fixed).flatten()
-        if (better := losses < lowest).any():
-            lowest = torch.where(better, losses, lowest)
-            for values, best in zip(live, kept, strict=True):
-                torch.where(better[:, None], values, best, out=best)
+        if len(better := (losses < lowest).nonzero()[:, 0]):
+            for values, best in zip([losses, *live], [lowest, *kept], strict=True):
+                best.index_copy_(0, better, values.index_select(0, better))
     for values, best in zip(live, kept, strict=True):
         values.copy_(best)
     return lowest.view(model.grid)

@@ -35,12 +35,11 @@ class ClassScores:
 
     def signals(self, labels: np.ndarray | None) -> dict[str, np.ndarray]:
         """Each is higher for members. With no labels, confidence is that of the predicted class."""
-        found = {
-            "confidence": self.log_odds(self.predicted if labels is None else labels),
-            "entropy": signals.entropy(self.log_probabilities),
-        }
+        values, gap = self.log_probabilities, self.log_odds(self.predicted)
+        odds = gap if labels is None else self.log_odds(labels)
+        found = {"confidence": odds, "entropy": signals.entropy(values, self.predicted, gap)}
         if labels is not None:
-            found["modified_entropy"] = signals.modified_entropy(self.log_probabilities, labels)
+            found["modified_entropy"] = signals.modified_entropy(values, labels, odds)
         return found
 
     @cached_property

@@ -41,7 +41,7 @@ class References:
             )
         has_own = model.labels is not None and target.labels is not None
         has_own &= not isinstance(target.outputs, Losses)
-        if has_own and (_spelt(model) != _spelt(target.take(rows))).any():
+        if has_own and (_spelt(model) != _spelt(target)[rows]).any():
             raise PerturblabError(
                 "A reference does not list the audited records in their order. Add id columns."
             )

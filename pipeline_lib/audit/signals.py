@@ -34,18 +34,19 @@ def _minus_log(values: np.ndarray, underflowed: np.ndarray) -> np.ndarray:
     )
 
 
-def entropy(log_probabilities: np.ndarray) -> np.ndarray:
-    """Minus its logarithm, which is higher for members."""
-    top = log_probabilities.argmax(1)
-    gap, terms = log_odds(log_probabilities, top), np.maximum(log_probabilities, -1e4)
+def entropy(log_probabilities: np.ndarray, top: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """Minus its logarithm, which is higher for members. `gap` is the `top` class's log-odds."""
+    terms = np.maximum(log_probabilities, -1e4)
     sure = np.flatnonzero(gap > -np.log(SATURATED))
     terms[sure, top[sure]] = -np.exp(-gap[sure])
     return _minus_log(-np.einsum("nc,nc->n", np.exp(terms), terms), gap)
 
 
-def modified_entropy(log_probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """That of Song and Mittal (2021), as minus its logarithm."""
-    odds, others = log_odds(log_probabilities, labels), np.exp(log_probabilities)
+def modified_entropy(
+    log_probabilities: np.ndarray, labels: np.ndarray, odds: np.ndarray
+) -> np.ndarray:
+    """That of Song and Mittal (2021), as minus its logarithm. `odds` are the labels' log-odds."""
+    others = np.exp(log_probabilities)
     others[np.arange(len(labels)), labels] = 0
     with np.errstate(divide="ignore"):
         complements = np.maximum(np.log1p(-others), np.log(SONG_MITTAL_FLOOR))

@@ -9,7 +9,7 @@ from pipeline_lib.audit import learners, likelihood
 from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, SHADOW
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.fixed_attacks import Folds, metric_attacks, reference_attacks
-from pipeline_lib.audit.halves import some_persons
+from pipeline_lib.audit.halves import thinned
 from pipeline_lib.audit.learned_attacks import Features, learned_attacks
 from pipeline_lib.audit.metrics import balanced_accuracy
 from pipeline_lib.audit.outcome import Outcome
@@ -71,9 +71,7 @@ def control(
 
     Also returns the shuffled cohort, and which of the rows it holds.
     """
-    person, rows = cohort.units.person, np.zeros(len(cohort.member), bool)
-    for side in (cohort.member, ~cohort.member):
-        rows[side] = some_persons(person[side], CONTROL_RECORDS // 2, seed)
+    rows = thinned(cohort.units.person, cohort.member, CONTROL_RECORDS, seed)
     cohort, folds = cohort.take(rows), [fold[rows] for fold in folds]
     first = np.unique(cohort.units.unit, return_index=True)[1]
     block = (2 * cohort.stratum + folds[0])[first]

@@ -2,7 +2,11 @@
 
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -13,27 +17,43 @@ from pipeline_lib.files import check_size
 
 SUFFIXES = (".npz", *HDF5_SUFFIXES)
 Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
 
 
-def read_arrays(path: Path) -> Arrays:
-    """Every array, by its name in lower case."""
+@contextmanager
+def _naming_the_file(path: Path) -> Iterator[None]:
     try:
-        if path.suffix.lower() == ".npz":
-            with zipfile.ZipFile(path) as packed:
-                check_size(path, sum(info.file_size for info in packed.infolist()))
-            with np.load(path, allow_pickle=False) as arrays:
-                return {name.lower(): arrays[name] for name in arrays}
-        with h5py.File(path) as file:
-            if broken := [name for name, item in file.items() if item is None]:
-                raise PerturblabError(f"{broken[0]} is a link to data that cannot be opened.")
-            found = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
-            check_size(path, sum(item.nbytes for item in found.values()))
-            return {name.lower(): item[()] for name, item in found.items()}
+        yield
     except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise PerturblabError(f"Cannot read {path}: {error}") from error
 
 
-def pick(arrays: Arrays, *names: str) -> np.ndarray:
+def open_arrays(path: Path) -> dict[str, Callable[[], Any]]:
+    """By its name in lower case, what gives each array: NumPy's, or an HDF5 data set on disk."""
+    with _naming_the_file(path):
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as packed:
+                check_size(path, sum(info.file_size for info in packed.infolist()))
+            stored = np.load(path, allow_pickle=False)
+            names = list(stored)
+        else:
+            stored = h5py.File(path)
+            if broken := [name for name, item in stored.items() if item is None]:
+                raise PerturblabError(f"{broken[0]} is a link to data that cannot be opened.")
+            names = [name for name, item in stored.items() if isinstance(item, h5py.Dataset)]
+            check_size(path, sum(stored[name].nbytes for name in names))
+    get = _naming_the_file(path)(stored.__getitem__)
+    return {name.lower(): partial(get, name) for name in names}
+
+
+def read_arrays(path: Path) -> Arrays:
+    """Every array, by its name in lower case."""
+    opened = {name: get() for name, get in open_arrays(path).items()}
+    with _naming_the_file(path):
+        return {name: np.asarray(array) for name, array in opened.items()}
+
+
+def pick(arrays: Mapping[str, T], *names: str) -> T:
     """The array with the first of these names that is there."""
     for name in names:
         if name in arrays:

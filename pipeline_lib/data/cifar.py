@@ -51,4 +51,4 @@ def read_cifar(files: Files, sample: Sample) -> Images:
         raise PerturblabError(f"{name} of the CIFAR archive is missing or corrupt.") from error
     index = window(sample, np.arange(sum(map(len, labels))))
     chosen = np.concatenate(pixels)[index]
-    return Images.among(np.concatenate(labels), index, pixels=chosen, classes=classes)
+    return Images.among(np.concatenate(labels), index, read=chosen.__getitem__, classes=classes)

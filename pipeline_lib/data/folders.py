@@ -11,7 +11,7 @@ from pipeline_lib.data.sampling import Images, balanced
 from pipeline_lib.data.specs import Reading, Sample
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import MAX_BYTES, printable
-from pipeline_lib.progress import log, track
+from pipeline_lib.progress import log
 
 
 def _decode(files: Files, path: Parts, reading: Reading) -> np.ndarray:
@@ -78,13 +78,17 @@ def read_folders(files: Files, sample: Sample, reading: Reading) -> Images:
             f"{len(index):,} images of shape {shape} take more than the limit of "
             f"{MAX_BYTES >> 30} GiB. Take fewer, or set `image_size`."
         )
-    pixels = np.empty((len(index), *shape), np.uint8)
-    for row in track(range(len(index)), doing="images"):
-        decoded = _decode(files, path := paths[index[row]], reading)
-        if decoded.shape != shape:
-            raise PerturblabError(
-                f"{shown(path)} is {decoded.shape[1:]} pixels but {shown(first)} is {shape[1:]}. "
-                "Set `image_size`."
-            )
-        pixels[row] = decoded
-    return Images.among(labels, index, pixels=pixels, classes=classes)
+
+    def read(rows: slice) -> np.ndarray:
+        pixels = np.empty((len(index[rows]), *shape), np.uint8)
+        for row, position in enumerate(index[rows]):
+            decoded = _decode(files, path := paths[position], reading)
+            if decoded.shape != shape:
+                raise PerturblabError(
+                    f"{shown(path)} is {decoded.shape[1:]} pixels but {shown(first)} is "
+                    f"{shape[1:]}. Set `image_size`."
+                )
+            pixels[row] = decoded
+        return pixels
+
+    return Images.among(labels, index, read=read, classes=classes)

@@ -1,5 +1,6 @@
 """Which images of a data set are used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from pipeline_lib.data.specs import Sample
 from pipeline_lib.errors import PerturblabError
 
+# Gives some of the chosen images as (N, C, H, W): uint8, or float32 in [0, 1].
+Reader = Callable[[slice], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Images:
-    pixels: np.ndarray
-    """(N, C, H, W): uint8, or float32 in [0, 1]."""
+    read: Reader
     labels: np.ndarray
     index: np.ndarray
     """Each image's position in its split of the source."""
@@ -21,11 +24,16 @@ class Images:
 
     @classmethod
     def among(
-        cls, labels: np.ndarray, index: np.ndarray, *, pixels: np.ndarray, classes: list[str]
+        cls, labels: np.ndarray, index: np.ndarray, *, read: Reader, classes: list[str]
     ) -> "Images":
         """The images at `index` of a split with these labels."""
         found = np.bincount(labels, minlength=len(classes))
-        return cls(pixels=pixels, labels=labels[index], index=index, classes=classes, found=found)
+        return cls(read=read, labels=labels[index], index=index, classes=classes, found=found)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one image."""
+        return self.read(slice(1)).shape[1:]
 
 
 def window(sample: Sample, order: np.ndarray) -> np.ndarray:

@@ -10,8 +10,10 @@ class Download(Spec):
         "download", "pipeline_lib.data.steps.download", ".tar.gz", is_data=True, is_pinned=True
     )
 
-    checksum: str
-    url: Unhashed[str]
+    sha256: str
+    file: Unhashed[str]
+    """Its name in the user's folder of downloads."""
+    urls: Unhashed[list[str]]
 
 
 class Source(Record):
@@ -22,6 +24,10 @@ class Source(Record):
     path: Unhashed[str] = ""
     name: Unhashed[str]
     """What results call the data."""
+
+    @property
+    def libraries(self) -> list[str]:
+        return [] if self.download or self.path else ["sklearn.datasets"]
 
 
 class Sample(Record):
@@ -44,3 +50,7 @@ class Prepare(Spec):
     source: Source
     sample: Sample
     reading: Reading
+
+    @property
+    def libraries(self) -> list[str]:
+        return self.source.libraries

@@ -120,5 +120,4 @@ def _read(path: Path, expected: Expected) -> pd.DataFrame:
 
 def read_table(path: Path, expected: Expected) -> pd.DataFrame:
     """Its index is each row's `line` in the file or sheet, or for Parquet its `row` from 0."""
-    check_size(path, path.stat().st_size)
     return _with_lists_spread(_read(path, expected), expected)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, SerializationInfo, WrapSerializer
 
 CACHE = Path("results/cache")
 LOCKS = CACHE / "locks"
+COMPILED = CACHE / "torchinductor"
 # What the cache keeps about each artifact, by folder and suffix.
 SIDE_FILES = {"specs": ".json", "logs": ".log", "provenance": ".json", "locks": ""}
 KEY_LENGTH = 20
@@ -72,6 +73,9 @@ class Step:
     suffix: str = ".h5"
     is_data: bool = False
     """Data may be deleted to save space. They are read again only when a job needs them."""
+    uses_gpu: bool = False
+    price: str = ""
+    """The `module:function` that says from the spec how long a job takes, unless it is short."""
     is_pinned: bool = False
     """The spec holds the output's checksum, so the code cannot change the output."""
 
@@ -83,6 +87,11 @@ class Spec(Record):
     """
 
     step: ClassVar[Step]
+
+    @property
+    def libraries(self) -> list[str]:
+        """Slow imports that the job makes only as it runs. The fork server makes them once."""
+        return []
 
 
 def find(kind: type[T], value: object) -> Iterator[T]:

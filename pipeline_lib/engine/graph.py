@@ -22,6 +22,7 @@ from pipeline_lib.engine.job import Order
 from pipeline_lib.engine.receipts import Receipt, read_receipt
 from pipeline_lib.engine.watch import fingerprint
 from pipeline_lib.files import json_bytes, write_bytes
+from pipeline_lib.settings import Device
 
 LONGEST_LABEL = 100
 
@@ -34,8 +35,6 @@ class Task:
     plugins: list[Code]
     subject: str
     """What the job works on, in words."""
-    core_seconds: float
-    """A rough price, for the estimate shown before a run."""
     receipt: Receipt | None
     passed_over: list[Artifact]
     """Made from the same spec while a file that the user's code opens had other content."""
@@ -57,7 +56,7 @@ class Graph:
         check_options(reference, options)
         return Code(reference=reference, version=self._version(reference))
 
-    def add(self, spec: Spec, *, label: str, subject: str, core_seconds: float = 0) -> Artifact:
+    def add(self, spec: Spec, *, label: str, subject: str) -> Artifact:
         """`label` starts the file's name, and must be the same for equal specs."""
         step, label = spec.step, re.sub(r"[^A-Za-z0-9.-]+", "_", label)[:LONGEST_LABEL]
 
@@ -86,7 +85,6 @@ class Graph:
             inputs=list(dict.fromkeys(find(Artifact, spec))),
             plugins=list(find(Code, spec)),
             subject=subject,
-            core_seconds=core_seconds,
             receipt=receipt,
             passed_over=passed_over,
         )
@@ -100,7 +98,7 @@ class Graph:
                 wanted.update(task.inputs)
         return [task for task in self.tasks.values() if task.output in wanted]
 
-    def write_order(self, task: Task) -> None:
+    def write_order(self, task: Task, device: Device = "auto") -> None:
         """Writes all that the job needs, so that it never reads the live config."""
         reference = f"{task.spec.step.module}:run"
         # A job that loads a model runs its builder too.
@@ -114,6 +112,8 @@ class Graph:
             inputs=task.inputs,
             output=task.output.path,
             subject=task.subject,
+            device=device if task.spec.step.uses_gpu else "cpu",
+            libraries=task.spec.libraries,
         )
         content = json_bytes(order.model_dump(mode="json"))
         write_bytes(side_file("specs", task.output.stem), content, durable=False)

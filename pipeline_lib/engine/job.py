@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline_lib.engine.artifact import CACHE, Artifact, Code, Record, side_file
 from pipeline_lib.engine.hashes import digest
 from pipeline_lib.engine.watch import Watch
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json
+from pipeline_lib.settings import Device
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Order(Record):
@@ -20,6 +24,8 @@ class Order(Record):
     inputs: list[Artifact]
     output: Path
     subject: str
+    device: Device = "auto"
+    libraries: list[str] = []
 
     @classmethod
     def read(cls, stem: str) -> "Order":
@@ -31,6 +37,15 @@ class Job:
     output: Path
     input_checksums: dict[str, str]
     watch: Watch
+    device_setting: Device
+
+    def device(self) -> "torch.device":
+        """It is an error if the job has a GPU that torch cannot use."""
+        import torch
+
+        from pipeline_lib.hardware.usable import count_usable_gpus
+
+        return torch.device("cuda" if count_usable_gpus(self.device_setting) else "cpu")
 
     def resume_file(self) -> Path:
         """Where to keep unfinished work. Call it once the user's code has read what it needs."""

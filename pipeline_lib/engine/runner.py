@@ -10,20 +10,26 @@ import socket
 import sys
 
 SERVER_VARIABLE = "PERTURBLAB_FORK_SERVER"
+WORKER = "pipeline_lib.engine.worker"
 ACCEPTED = b"+"
 
 
-def _in_a_fork(address: str) -> int | None:
-    """The job's exit code, or None if the server did not take it."""
-    request = json.dumps({"arguments": sys.argv[1:], "environment": dict(os.environ)})
+def in_a_fork(module: str, arguments: list[str], imports: list[str]) -> int | None:
+    """The exit code of the module's `main(arguments)`, or None if no server took it."""
+    request = {
+        "module": module,
+        "arguments": arguments,
+        "imports": imports,
+        "environment": dict(os.environ),
+    }
     with socket.socket(socket.AF_UNIX) as connection:
         try:
-            connection.connect(address)
+            connection.connect(os.environ[SERVER_VARIABLE])
             socket.send_fds(connection, [b"\0"], [sys.stdout.fileno(), sys.stderr.fileno()])
-            connection.sendall(request.encode() + b"\n")
+            connection.sendall(json.dumps(request).encode() + b"\n")
             if connection.recv(1) != ACCEPTED:
                 return None
-        except OSError:
+        except (KeyError, OSError):
             return None
         if code := connection.recv(1):
             return code[0]
@@ -32,9 +38,7 @@ def _in_a_fork(address: str) -> int | None:
 
 
 def main() -> int:
-    # Libraries fix their number of threads when they are imported, and the server's have one.
-    address, threads = os.environ.get(SERVER_VARIABLE), os.environ.get("OMP_NUM_THREADS")
-    if address and threads == "1" and (code := _in_a_fork(address)) is not None:
+    if (code := in_a_fork(WORKER, sys.argv[1:], imports=[])) is not None:
         return code
     from pipeline_lib.engine import worker
 

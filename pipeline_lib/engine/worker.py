@@ -3,6 +3,7 @@
 import argparse
 import gc
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -11,14 +12,14 @@ from typing import Any, get_type_hints
 
 from filelock import FileLock
 
-from pipeline_lib.engine.artifact import LOCKS, Artifact, find, resume_files, side_file
+from pipeline_lib.engine.artifact import COMPILED, LOCKS, Artifact, find, resume_files, side_file
 from pipeline_lib.engine.code import code_version
 from pipeline_lib.engine.hashes import Hashes
 from pipeline_lib.engine.job import Job, Order, check_unchanged
 from pipeline_lib.engine.receipts import checksum, read_receipt, write_receipt
 from pipeline_lib.engine.watch import Watch
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware import gpus
+from pipeline_lib.hardware import cores, gpus
 from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
 from pipeline_lib.plugins import Plugin
 from pipeline_lib.progress import log
@@ -59,8 +60,8 @@ def _option_texts(settings: dict[str, Any]) -> Iterator[str]:
             yield from _option_texts(value)
 
 
-def run(output: Artifact) -> None:
-    order, hashes, start = Order.read(output.stem), Hashes(), time.monotonic()
+def run(output: Artifact, order: Order) -> None:
+    hashes, start = Hashes(), time.monotonic()
     inputs = {source.stem: _checksum(source, hashes) for source in order.inputs}
     # A job can outlive a killed Snakemake. Its successor waits for it and takes its result.
     with FileLock(side_file("locks", output.stem)):
@@ -76,7 +77,7 @@ def run(output: Artifact) -> None:
         spec = get_type_hints(step)["spec"].model_validate(order.spec)
         watch = Watch([Plugin.find(code.reference) for code in order.plugins], hashes)
         with watch.listening(options=list(_option_texts(order.spec))):
-            step(spec, Job(output.path, inputs, watch))
+            step(spec, Job(output.path, inputs, watch, device_setting=order.device))
         write_receipt(output, inputs=inputs, opened=watch.opened, seconds=time.monotonic() - start)
         for unfinished in resume_files(output.stem):
             unfinished.unlink()
@@ -87,15 +88,20 @@ def main(given: list[str]) -> int:
     """Returns the exit code."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--jobs-per-gpu", type=int, help="take a place on a local GPU first")
-    arguments = parser.parse_args(given)
-    output = Artifact(path=arguments.output)
+    output = Artifact(path=parser.parse_args(given).output)
+    # All jobs and nodes share what any of them has compiled.
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(COMPILED.absolute()))
     keep_freed_memory(JOB_BYTES)
     try:
         _log_to_terminal_and_file(output)
-        devices = gpus.visible() if arguments.jobs_per_gpu else []
-        with gpus.slot(devices, arguments.jobs_per_gpu, LOCKS) if devices else nullcontext():
-            run(output)
+        order = Order.read(output.stem)
+        if order.device == "cpu":
+            os.environ.update(gpus.hidden())
+        with (
+            nullcontext() if order.device == "cpu" else gpus.place(LOCKS),
+            cores.taking(LOCKS),
+        ):
+            run(output, order)
     except (PerturblabError, OSError) as error:
         log.error("Error: %s", error)
         return 1

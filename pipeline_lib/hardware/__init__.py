@@ -1,1 +1,1 @@
-"""Devices, precision, memory and places on GPUs."""
+"""Devices, precision, memory, and places on GPUs and cores."""

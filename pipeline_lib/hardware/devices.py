@@ -1,23 +1,14 @@
-"""What the hardware is good at, and working in chunks that fit it."""
+"""The number types and threads that a device computes with."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import torch
-from torch import Tensor
 
-from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware.memory import keep_freed_memory
-from pipeline_lib.progress import log, track
 from pipeline_lib.settings import Precision
 
-# Activations that stay in the processor's cache are faster than larger batches.
-CPU_CHUNK_BYTES = 32 * 2**20
-GPU_CHUNK_BYTES = 4 * 2**30
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+CPU = torch.device("cpu")
 
 
 def compute_type(device: torch.device, precision: Precision) -> torch.dtype:
@@ -36,6 +27,33 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
 
 
 @contextmanager
+def true_float32() -> Iterator[None]:
+    """From Ampere on, cuDNN keeps only 10 bits of a float32 unless it is told otherwise.
+
+    torch has an older and a newer set of switches for that, and refuses to read either while they
+    disagree. So both are set, and both put back.
+    """
+    backends: Any = torch.backends
+    newer = [backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul]
+    with ExitStack() as undo:
+        for switch in newer:
+            undo.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+        cudnn_allowed, of_products = True, "highest"
+        with suppress(RuntimeError):
+            cudnn_allowed = backends.cudnn.allow_tf32
+        with suppress(RuntimeError):
+            of_products = torch.get_float32_matmul_precision()
+        undo.callback(setattr, backends.cudnn, "allow_tf32", cudnn_allowed)
+        undo.callback(torch.set_float32_matmul_precision, of_products)
+
+        backends.cudnn.allow_tf32 = False
+        torch.set_float32_matmul_precision("highest")
+        for switch in newer:
+            switch.fp32_precision = "ieee"
+        yield
+
+
+@contextmanager
 def one_thread() -> Iterator[None]:
     """For tiny products. A second thread gains nothing, and stalls them if its core is taken."""
     threads = torch.get_num_threads()
@@ -44,34 +62,3 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-
-def chunk_for(device: torch.device, bytes_per_image: int) -> int:
-    if device.type == "cuda":
-        budget = min(torch.cuda.mem_get_info(device)[0] // 3, GPU_CHUNK_BYTES)
-    else:
-        budget = CPU_CHUNK_BYTES
-    return max(budget // max(bytes_per_image, 1), 1)
-
-
-def in_chunks(work: Callable[[slice], Tensor], count: int, chunk: int, *, doing: str) -> Tensor:
-    """Joins `work` over slices of `count` items. Halves the chunk whenever memory runs out."""
-    keep_freed_memory()
-    result, done = None, 0
-    for stop in track([*range(chunk, count, chunk), count], doing=doing):
-        while done < stop:
-            part = slice(done, min(done + chunk, stop))
-            try:
-                values = work(part)
-            except torch.OutOfMemoryError as error:
-                if chunk == 1:
-                    raise PerturblabError("One image does not fit the GPU's memory.") from error
-                chunk //= 2
-                log.info("Out of memory: going on in chunks of %d.", chunk)
-                continue
-            if result is None:
-                result = values.new_empty((count, *values.shape[1:]))
-            result[part], done = values, part.stop
-    if result is None:
-        raise PerturblabError("There are no images.")
-    return result

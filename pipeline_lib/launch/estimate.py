@@ -1,35 +1,49 @@
-"""What is left to compute, and roughly how long a CPU takes over it."""
+"""Says what is left to compute, and how long this machine will take over it."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from pipeline_lib.engine.graph import Task
+from pipeline_lib.launch.survey import Survey
 
 LONG_SECONDS = 2 * 3600
-START_UP_SECONDS = 3
 
 
 def _duration(seconds: float) -> str:
     for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"about {seconds / length:.0f} {unit}"
-    return "a minute or two"
+    return f"about {max(round(seconds, -1), 10):.0f} seconds"
 
 
-def estimate(pending: Sequence[Task], cores: int, with_gpus: bool) -> str:
-    if not pending:
-        return "Everything is cached."
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
+
+
+def work_left(pending: Sequence[Task]) -> str:
     counts = Counter(task.output.step for task in pending)
-    text = "To compute: " + ", ".join(f"{count} {step}" for step, count in counts.items()) + "."
-    if with_gpus:
-        return text
-    core_seconds = sum(task.core_seconds + START_UP_SECONDS for task in pending)
-    seconds = core_seconds / min(cores, len(pending))
-    text += (
-        f"\nWith no GPU, expect {_duration(seconds)} on {cores} cores. That is a rough figure for "
-        "AVX2 cores; those with AVX-512 and bf16 need under half."
-    )
-    if seconds > LONG_SECONDS:
+    listed = ", ".join(f"{count} {step}" for step, count in counts.items())
+    return f"To compute: {listed}." if pending else "Everything is cached."
+
+
+def time_left(survey: Survey, pending: Sequence[Task], cores: int) -> str:
+    on_images = any(task.spec.step.uses_gpu for task in pending)
+    seconds = survey.cpu_seconds / (cores if on_images else min(cores, len(pending)))
+    if survey.gpus:
+        seconds = max(seconds, survey.gpu_seconds / survey.gpus)
+        text = (
+            f"Expect {_duration(seconds)} on {_counted(survey.gpus, 'GPU')} and "
+            f"{_counted(cores, 'core')}, less what compiling and sharing a GPU gain."
+        )
+    else:
+        opening = "With no GPU, expect" if on_images else "Expect"
+        text = f"{opening} {_duration(seconds)} on {_counted(cores, 'core')}."
+    if survey.unpriced:
+        text += (
+            f" That leaves out {_counted(survey.unpriced, 'job')} on your own networks or data. "
+            "`perturblab doctor` times your image models too."
+        )
+    if seconds > LONG_SECONDS and not survey.gpus:
         text += (
             "\nLighter presets: `perturblab run --preset laptop` (an hour or so) "
             "and `perturblab run --preset demo` (minutes)."

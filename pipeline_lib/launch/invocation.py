@@ -4,24 +4,21 @@ import atexit
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pipeline_lib.config import validate
 from pipeline_lib.config.reading import read_layers
-from pipeline_lib.engine import fork_server
 from pipeline_lib.engine.artifact import Artifact, side_file
 from pipeline_lib.engine.housekeeping import lock_folder
 from pipeline_lib.engine.staleness import find_work
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware import gpus
-from pipeline_lib.launch.estimate import estimate
+from pipeline_lib.launch.estimate import work_left
+from pipeline_lib.launch.local import LocalMachine
+from pipeline_lib.launch.slurm import count_preemption_as_failure
 from pipeline_lib.launch.targets import ALL, Plan, requests_of
 from pipeline_lib.studies.registry import STUDIES
-
-# Fewer jobs start sooner each on its own than by waiting for the server's imports.
-FEWEST_FORKED_JOBS = 5
 
 
 @contextmanager
@@ -55,9 +52,9 @@ class Invocation:
             given.configfiles, given.config_args, with_base=not given.replace_workflow_config
         )
         self.plan = Plan(config := validate(layers))
-        self.is_local = not workflow.non_local_exec
-        self.cores: int = workflow.resource_settings.cores or 1
-        self.gpus = gpus.visible() if self.is_local else []
+        cores = workflow.resource_settings.cores or 1
+        self.machine = None if workflow.non_local_exec else LocalMachine(config.compute, cores)
+        """None on a cluster."""
         self.targets = {t: requests_of(t, config) for t in _targets(workflow.dag_settings)}
         self._needs = {target: self._find_needs(target) for target in self.targets}
         self.publications = {t: self.plan.publication(asked) for t, asked in self.targets.items()}
@@ -103,16 +100,17 @@ class Invocation:
             # A cluster job looks up the orders of its inputs too.
             for task in graph.behind(outputs):
                 if task.output in outputs or not side_file("specs", task.output.stem).exists():
-                    graph.write_order(task)
+                    graph.write_order(task, self.plan.config.compute.device)
             for publication in self.publications.values():
                 publication.write()
 
-        if self.is_local and not self.gpus and len(pending) >= FEWEST_FORKED_JOBS:
-            with suppress(OSError):  # It only saves time.
-                self._server = fork_server.start()
-
         lines = [f"{each.path} is damaged, and will be made again." for each in self.work.damaged]
-        lines.append(estimate(pending, self.cores, with_gpus=bool(self.gpus) or not self.is_local))
+        lines.append(work_left(pending))
+        if not self.machine:
+            count_preemption_as_failure()
+        elif pending:
+            with plain_errors():
+                lines += self.machine.get_ready(graph, pending)
         steps = {task.output.step for task in pending}
         for planned in self.plan.planned.values():
             lines += [notice for step, notice in planned.notices.items() if step in steps]

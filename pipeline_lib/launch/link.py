@@ -1,5 +1,6 @@
 """What the rules use: each job's inputs, subject and share of the machine."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ from pipeline_lib.engine.receipts import SUMMARY
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json
 from pipeline_lib.launch.invocation import Invocation, hold_folder, plain_errors
+from pipeline_lib.launch.local import LocalMachine
 from pipeline_lib.launch.targets import is_result_file
 
 PerJob = Callable[[Any], Any]
@@ -42,7 +44,9 @@ class Link:
     def __init__(self, workflow: Any, rules_for_files: str) -> None:
         self._workflow, self._rules_for_files = workflow, rules_for_files
         self._invocation: Invocation | None = None
+        self._machine: LocalMachine | None = None
         self._tasks: dict[str, Task] = {}
+        self._pending = Counter[str]()
         if not workflow.remote_exec:
             # Snakemake tells a Snakefile neither the targets nor the executor. It knows both when
             # it sets out to find the jobs, so that is when we plan.
@@ -55,23 +59,28 @@ class Link:
         with plain_errors():
             self._invocation = invocation = Invocation(self._workflow)
         self._tasks = {task.output.stem: task for task in invocation.plan.graph.tasks.values()}
-        if invocation.gpus and "gpu" not in self._workflow.global_resources:
-            places = len(invocation.gpus) * invocation.plan.config.compute.jobs_per_gpu
-            self._workflow.register_resource("gpu", places)
+        self._machine = machine = invocation.machine
+        if machine and machine.gpus and "gpu" not in self._workflow.global_resources:
+            self._workflow.register_resource("gpu", machine.places)
+        self._pending = Counter(artifact.step for artifact in invocation.work.pending)
         self._workflow.include(self._rules_for_files)
 
     def data_threads(self, wildcards: Any) -> int:
-        """Locally a data job has the machine to itself, so bad data stop a run before training."""
-        return self._invocation.cores if self._invocation and self._invocation.is_local else 1
+        """Reading the user's data takes the whole machine, so bad data stop a run before training.
+
+        A download has been verified, and its reader must not wait until no other job runs.
+        """
+        return self._machine.cores if self._machine and not self._job(wildcards).inputs else 1
+
+    def training_threads(self, wildcards: Any) -> int:
+        """Its share of the cores. It is fixed at the start, since threads change the rounding."""
+        if not self._machine or self._machine.gpus:
+            return 1
+        return max(self._machine.cores // max(self._pending["train"], 1), 1)
 
     def local_gpu(self, wildcards: Any) -> int:
         """On a cluster the profile asks for GPUs, and the login node's own do not count."""
-        return 1 if self._invocation and self._invocation.gpus else 0
-
-    def gpu_flag(self, wildcards: Any) -> str:
-        if not (self._invocation and self._invocation.gpus):
-            return ""
-        return f"--jobs-per-gpu {self._invocation.plan.config.compute.jobs_per_gpu}"
+        return 1 if self._machine and self._machine.gpus else 0
 
     def _job(self, wildcards: Any) -> Task | Order:
         with plain_errors():

@@ -28,7 +28,11 @@ class Normalised(nn.Module):
     ) -> None:
         super().__init__()
         self.network = network
-        centre, spread = (torch.tensor(values).float().view(-1, 1, 1) for values in (mean, std))
+        like = next(network.parameters(), torch.empty(0))
+        centre, spread = (
+            torch.as_tensor(values).to(like.device, torch.float32).view(-1, 1, 1)
+            for values in (mean, std)
+        )
         low, span = bounds[0], bounds[1] - bounds[0]
         self.register_buffer("scale", 1 / (span * spread), persistent=False)
         self.register_buffer("shift", -(low / span + centre) / spread, persistent=False)

@@ -7,7 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline_lib.models.layers import Restructurable, conv_norm, head, track_statistics
+from pipeline_lib.models.layers import (
+    Restructurable,
+    conv_norm,
+    head,
+    join_channels,
+    track_statistics,
+)
 
 
 def _standardise(x: Tensor, norm: Any) -> tuple[Tensor, Tensor, Tensor]:
@@ -64,7 +70,7 @@ class DenseBlock(Restructurable):
         if self.restructured and self.training:
             return self._with_shared_statistics(x)
         for norm, layer in zip(self.norms, self.layers, strict=False):
-            x = torch.cat([x, layer(norm(x).relu_())], 1)
+            x = join_channels([x, layer(norm(x).relu_())])
         return self.norms[-1](x).relu_()
 
 

@@ -1,6 +1,7 @@
 """Trains networks on tables by plain SGD."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -19,14 +20,20 @@ def descend(
     settings: Descent,
     random: torch.Generator,
     name: str,
+    dtype: torch.dtype = torch.float32,
 ) -> nn.Module:
-    """Returns `model`, trained and frozen."""
+    """Returns `model`, trained and frozen. Its products are in `dtype`."""
     parameters = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
+    mixed = nullcontext() if dtype == torch.float32 else torch.autocast("cpu", dtype)
     for epoch in track(range(settings.epochs), doing=name):
         late = epoch >= round(settings.decay_after * settings.epochs)
         rate = settings.learning_rate * (0.1 if late else 1)
-        for batch in torch.randperm(len(inputs), generator=random).split(settings.batch_size):
-            value = loss(model(inputs[batch]), targets[batch])
+        order = torch.randperm(len(inputs), generator=random)
+        batches = (values[order].split(settings.batch_size) for values in (inputs, targets))
+        for batch, truth in zip(*batches, strict=True):
+            with mixed:
+                logits = model(batch)
+            value = loss(logits.float(), truth)
             gradients = torch.autograd.grad(value, parameters, materialize_grads=True)
             with torch.no_grad():
                 for parameter, gradient in zip(parameters, gradients, strict=True):

@@ -7,7 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline_lib.models.layers import Restructurable, conv_norm, head, track_statistics
+from pipeline_lib.models.layers import (
+    Restructurable,
+    conv_norm,
+    head,
+    join_channels,
+    track_statistics,
+)
 
 # Per block: 1x1; reduce and 3x3; reduce and 5x5; pool projection.
 STAGES = (
@@ -64,7 +70,7 @@ class Inception(Restructurable):
             point, three, five = (entry(x) for entry in self.entries)
         pooled = self.projection(self.pool(x))
         # One ReLU after the join serves all branches, and its gradient is contiguous.
-        return torch.cat([point, self.three(three), self.five(five), pooled], 1).relu_()
+        return join_channels([point, self.three(three), self.five(five), pooled]).relu_()
 
 
 def googlenet(

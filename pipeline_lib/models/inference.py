@@ -1,7 +1,7 @@
 """Copies of a model that are fast to evaluate and to differentiate at the input."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
-from pipeline_lib.hardware.devices import autocast, chunk_for, in_chunks
+from pipeline_lib.hardware.chunks import Chunks, chunk_for
+from pipeline_lib.hardware.cores import use_idle_cores
+from pipeline_lib.hardware.devices import autocast, true_float32
+from pipeline_lib.models.layers import join_channels
+
+FEWEST_IMAGES_TO_SPREAD = 32
 
 
 def takes_channels_last(model: nn.Module, probe: Tensor) -> bool:
@@ -34,13 +39,30 @@ class ScaleAndShift(nn.Module):
         scale = norm.weight / (norm.running_var + norm.eps).sqrt()
         self.register_buffer("scale", scale.view(-1, 1, 1))
         self.register_buffer("shift", (norm.bias - scale * norm.running_mean).view(-1, 1, 1))
+        self._spread: tuple[Tensor, Tensor] | None = None
+
+    def _like(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Repeated over the pixels, since a CPU does not vectorise over a few channels."""
+        if not self._spread or (self._spread[0].shape, self._spread[0].dtype) != (
+            image.shape,
+            image.dtype,
+        ):
+            scale, shift = (torch.empty_like(image).copy_(v) for v in (self.scale, self.shift))
+            self._spread = scale, shift
+        return self._spread
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.shift.to(x.dtype), x, self.scale.to(x.dtype))
+        if x.is_cpu and len(x) >= FEWEST_IMAGES_TO_SPREAD:
+            scale, shift = self._like(x[:1])
+        else:
+            scale, shift = self.scale.to(x.dtype), self.shift.to(x.dtype)
+        return torch.addcmul(shift, x, scale)
 
 
 def _without_norms(model: nn.Module) -> nn.Module:
-    folded = fuse(model).eval().requires_grad_(False)
+    tracer = torch.fx.Tracer(autowrap_functions=(join_channels,))
+    traced = torch.fx.GraphModule(model, tracer.trace(model))
+    folded = fuse(traced, no_trace=True).eval().requires_grad_(False)
     for name, module in list(folded.named_modules()):
         if type(module) is nn.BatchNorm2d and module.affine and module.track_running_stats:
             folded.set_submodule(name, ScaleAndShift(module))
@@ -54,6 +76,7 @@ class InferenceModel:
     plain form's logits on `probe`. The model itself is left as it was.
     """
 
+    @true_float32()
     def __init__(self, model: nn.Module, probe: Tensor, dtype: torch.dtype = torch.float32) -> None:
         self.dtype, self.layout = torch.float32, torch.contiguous_format
         self.model = copy.deepcopy(model).to(probe.device, torch.float32)
@@ -72,6 +95,7 @@ class InferenceModel:
                 module.to(dtype)
 
     def __call__(self, images: Tensor) -> Tensor:
+        use_idle_cores()
         with autocast(images.device, self.dtype):
             return self.model(images.contiguous(memory_format=self.layout)).float()
 
@@ -93,18 +117,14 @@ class InferenceModel:
 class Predictor:
     """Predicted classes, in float32: 16-bit rounding alone would change some of them."""
 
-    def __init__(
-        self,
-        models: Sequence[nn.Module],
-        images: Tensor,
-        device: torch.device,
-    ) -> None:
-        probe = images[:2].to(device, torch.float32)
+    def __init__(self, models: Iterable[nn.Module], probe: Tensor, device: torch.device) -> None:
+        probe = probe[:2].to(device, torch.float32)
         self.models, self.device = [InferenceModel(model, probe) for model in models], device
         largest = max(model.bytes_per_image(probe) for model in self.models)
-        self.chunk = chunk_for(device, largest)
+        self.chunks = Chunks(chunk_for(device, largest))
 
     @torch.no_grad()
+    @true_float32()
     def __call__(self, images: Tensor) -> Tensor:
         """(models, images), on the CPU."""
 
@@ -112,4 +132,4 @@ class Predictor:
             batch = images[part].to(self.device, torch.float32)
             return torch.stack([model(batch).argmax(1) for model in self.models], 1).cpu()
 
-        return in_chunks(work, len(images), self.chunk, doing="predictions").T
+        return self.chunks.join(work, len(images), doing="predictions").T

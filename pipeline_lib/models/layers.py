@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 
@@ -31,6 +32,29 @@ def track_statistics(norm: Any, mean: Tensor, variance: Tensor) -> None:
     norm.num_batches_tracked.add_(1)
 
 
+class _Joined(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *maps: Tensor) -> Tensor:
+        context.widths = [each.shape[1] for each in maps]
+        return torch.cat(maps, 1)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, ...]:
+        return tuple(part.clone() for part in slope.split(context.widths, 1))
+
+
+def join_channels(maps: list[Tensor]) -> Tensor:
+    """Each part's gradient is copied, since the CPU's kernels are slow on a slice of channels."""
+    return _Joined.apply(*maps) if maps[0].is_cpu else torch.cat(maps, 1)
+
+
+class GlobalMean(nn.Module):
+    """Pools each channel to one value. Unlike torch's layer, it keeps a gradient channels-last."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).mean((1, 2))[:, :, None, None]
+
+
 def conv_norm(
     inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = False
 ) -> nn.Sequential:
@@ -56,4 +80,4 @@ def residual_stages(
 
 def head(inputs: int, classes: int) -> nn.Sequential:
     """Global average pooling, which accepts any image size, then the classifier."""
-    return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, classes))
+    return nn.Sequential(GlobalMean(), nn.Flatten(), nn.Linear(inputs, classes))

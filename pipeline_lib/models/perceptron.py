@@ -22,6 +22,7 @@ class _Layers(torch.autograd.Function):
     """All layers as one node of the graph. `parameters` alternates weights and biases."""
 
     @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu", cast_inputs=torch.bfloat16)
     def forward(context: Any, x: Tensor, *parameters: Tensor) -> Tensor:
         weights, inputs = parameters[::2], []
         for weight, bias in zip(weights, parameters[1::2], strict=True):

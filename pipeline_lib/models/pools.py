@@ -13,7 +13,6 @@ from pipeline_lib.engine.artifact import Artifact, Code
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import printable
-from pipeline_lib.models.cost import seconds_per_image
 from pipeline_lib.models.settings import BUILT_IN_NETWORKS, Architecture, Training
 from pipeline_lib.models.specs import (
     ImportCheckpoint,
@@ -27,21 +26,12 @@ from pipeline_lib.settings import Compute
 
 
 @dataclass(frozen=True)
-class PlannedImages:
-    prepared: Artifact
-    count: int
-    size: tuple[int, int]
-    """Like `count`, a guess that serves only to price the work."""
-
-
-@dataclass(frozen=True)
 class PlannedModel:
     weights: Artifact
     name: str
     architecture: str
     builder: str
     """The builder's own name, which starts file names. An architecture's name can be edited."""
-    seconds_per_image: float
 
 
 def _builder(graph: Graph, architecture: Architecture) -> Code | LibraryNetwork:
@@ -97,21 +87,20 @@ def is_trained_here(architecture: Architecture) -> bool:
 def trained_models(
     graph: Graph,
     architecture: Architecture,
-    images: PlannedImages,
+    images: Artifact,
     *,
     training: Training,
     compute: Compute,
     seed: int,
 ) -> list[PlannedModel]:
     network, builder = _network(graph, architecture), _short_name(architecture)
-    price = seconds_per_image(architecture, images.size)
     # Architectures that differ in anything get unrelated seeds, whatever their names and order.
     identity = architecture.model_dump(include={"builder", "options", "mean", "std"})
     models = []
     for number in range(architecture.models or 0):
         name = f"{architecture.name} seed {number}"
         spec = Train(
-            images=images.prepared,
+            images=images,
             network=network,
             training=training,
             precision=compute.precision,
@@ -119,31 +108,21 @@ def trained_models(
             compile=compute.compile,
             name=name,
         )
-        seconds = price * images.count * training.epochs
-        weights = graph.add(
-            spec, label=f"{builder}-seed{number}", subject=name, core_seconds=seconds
-        )
-        models.append(
-            PlannedModel(weights, name, architecture.name, builder, seconds_per_image=price)
-        )
+        weights = graph.add(spec, label=f"{builder}-seed{number}", subject=name)
+        models.append(PlannedModel(weights, name, architecture.name, builder))
     return models
 
 
 def imported_models(
-    graph: Graph, architecture: Architecture, images: PlannedImages
+    graph: Graph, architecture: Architecture, images: Artifact
 ) -> list[PlannedModel]:
     """Each checkpoint is checked on `images`."""
     network, builder = _network(graph, architecture), _short_name(architecture)
-    price = seconds_per_image(architecture, images.size)
     models = []
     for path in _checkpoint_paths(architecture):
         graph.user_files.add(path)
         name, content = printable(str(path)), graph.hashes.of_file(path)
-        spec = ImportCheckpoint(
-            images=images.prepared, network=network, content=content, path=str(path)
-        )
+        spec = ImportCheckpoint(images=images, network=network, content=content, path=str(path))
         weights = graph.add(spec, label=builder, subject=name)
-        models.append(
-            PlannedModel(weights, name, architecture.name, builder, seconds_per_image=price)
-        )
+        models.append(PlannedModel(weights, name, architecture.name, builder))
     return models

@@ -5,7 +5,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import conv_norm, head, residual_stages
+from pipeline_lib.models.layers import GlobalMean, conv_norm, head, residual_stages
 
 
 class ExcitedBlock(nn.Module):
@@ -17,7 +17,7 @@ class ExcitedBlock(nn.Module):
         self.second = nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
         self.shortcut = None if stride == 1 else nn.Conv2d(inputs, outputs, 1, stride, bias=False)
         self.gate = nn.Sequential(
-            nn.AdaptiveAvgPool2d(1),
+            GlobalMean(),
             nn.Conv2d(outputs, squeezed, 1),
             nn.ReLU(inplace=True),
             nn.Conv2d(squeezed, outputs, 1),

@@ -6,6 +6,8 @@ from pipeline_lib.engine.artifact import Artifact, Code, Record, Spec, Step, Unh
 from pipeline_lib.models.settings import Training
 from pipeline_lib.settings import Precision
 
+PRICES = "pipeline_lib.models.prices"
+
 
 class LibraryNetwork(Record):
     reference: str
@@ -34,7 +36,13 @@ class Blueprint(Record):
 
 
 class Train(Spec):
-    step = Step("train", "pipeline_lib.models.steps.train", ".safetensors")
+    step = Step(
+        "train",
+        "pipeline_lib.models.steps.train",
+        ".safetensors",
+        uses_gpu=True,
+        price=f"{PRICES}:train",
+    )
 
     images: Artifact
     network: Network
@@ -44,9 +52,19 @@ class Train(Spec):
     compile: Unhashed[bool]
     name: Unhashed[str]
 
+    @property
+    def libraries(self) -> list[str]:
+        return ["torch._dynamo"]  # Making an optimiser imports it.
+
 
 class ImportCheckpoint(Spec):
-    step = Step("import_checkpoint", "pipeline_lib.models.steps.import_checkpoint", ".safetensors")
+    step = Step(
+        "import_checkpoint",
+        "pipeline_lib.models.steps.import_checkpoint",
+        ".safetensors",
+        uses_gpu=True,
+        price=f"{PRICES}:import_checkpoint",
+    )
 
     images: Artifact
     network: Network

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware.devices import autocast
+from pipeline_lib.hardware.devices import autocast, true_float32
 from pipeline_lib.models.inference import takes_channels_last
 from pipeline_lib.models.layers import restructure
 from pipeline_lib.models.pixels import to_unit
@@ -53,7 +53,9 @@ class Trainer:
             raise PerturblabError(f"{len(pixels)} training images do not fill one `batch_size`.")
         self.device, self.dtype, self.settings, self.seed = pixels.device, dtype, settings, seed
         self.model, self.labels, self.epoch = model.to(self.device).eval(), labels, 0
-        self.padded = F.pad(pixels, [settings.crop_padding] * 4).permute(0, 2, 3, 1).contiguous()
+        self.padded = F.pad(
+            pixels.permute(0, 2, 3, 1), [0, 0, *[settings.crop_padding] * 4]
+        ).contiguous()
         fast = takes_channels_last(model, to_unit(pixels[:2]))
         self.layout = torch.channels_last if fast else torch.contiguous_format
         restructure(model.to(memory_format=self.layout), compiled)  # type: ignore[call-overload]
@@ -77,6 +79,7 @@ class Trainer:
             raise PerturblabError("In training it returns more than logits. Drop auxiliary heads.")
         return F.cross_entropy(logits.float(), labels)
 
+    @true_float32()
     def run_epoch(self) -> float:
         """Returns the mean loss."""
         settings, size = self.settings, self.settings.batch_size

@@ -56,16 +56,24 @@ class Table:
         return (self.frame.value - self.frame.published).abs().dropna()
 
 
-def over_repeats(values: Any, bounds: tuple[float, float] = (0, 1)) -> Row:
-    """The mean, standard deviation and t interval. One repeat has no spread."""
+def over_repeats(values: Any, bounds: tuple[float, float] = (0, 1), clusters: Any = None) -> Row:
+    """The mean, standard deviation and t interval. One repeat has no spread.
+
+    Repeats that share something, such as their target, have the same number in `clusters`. If there
+    are several clusters, the interval covers their choice too.
+    """
     values = np.asarray(values, float)
     mean = float(values.mean())
     if len(values) < 2:
         return {"value": mean, "low": np.nan, "high": np.nan, "sd": np.nan}
-    sd = float(values.std(ddof=1))
-    half = stats.t.ppf(0.975, len(values) - 1) * sd / np.sqrt(len(values))
+    deviations = values - mean
+    if clusters is not None and len(set(clusters)) > 1:
+        deviations = np.bincount(np.unique(clusters, return_inverse=True)[1], deviations)
+    count = len(deviations)
+    error = np.sqrt(count / (count - 1) * (deviations**2).sum()) / len(values)
+    half = stats.t.ppf(0.975, count - 1) * error
     low, high = np.clip([mean - half, mean + half], *bounds)
-    return {"value": mean, "low": low, "high": high, "sd": sd}
+    return {"value": mean, "low": low, "high": high, "sd": float(values.std(ddof=1))}
 
 
 @dataclass(frozen=True)

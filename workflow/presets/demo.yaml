@@ -17,6 +17,7 @@ membership:
   data: digits
   members: 200
   repeats: 2
+  targets: 1
   budgets: [1, 0.1, 0]
   reading_budgets: [1, 0]
   target: { hidden: [128], epochs: 150, learning_rate: 0.2 }

@@ -15,5 +15,6 @@ decomposition:
 
 membership:
   repeats: 2
+  targets: 1
   smoothing: { epochs: 250 }
   audit: { references: 4 }

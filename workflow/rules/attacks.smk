@@ -15,11 +15,10 @@ rule tune:
         gpu=link.local_gpu,
     params:
         subject=subject,
-        gpu_flag=link.gpu_flag,
     message:
         "Tuning {params.subject}"
     shell:
-        "{RUN} {output} {params.gpu_flag}"
+        "{RUN} {output}"
 
 
 rule attack:
@@ -38,11 +37,10 @@ rule attack:
         gpu=link.local_gpu,
     params:
         subject=subject,
-        gpu_flag=link.gpu_flag,
     message:
         "Attacking {params.subject}"
     shell:
-        "{RUN} {output} {params.gpu_flag}"
+        "{RUN} {output}"
 
 
 rule evaluate:
@@ -59,8 +57,7 @@ rule evaluate:
         gpu=link.local_gpu,
     params:
         subject=subject,
-        gpu_flag=link.gpu_flag,
     message:
         "Evaluating {params.subject}"
     shell:
-        "{RUN} {output} {params.gpu_flag}"
+        "{RUN} {output}"

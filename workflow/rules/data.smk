@@ -9,7 +9,7 @@ rule download:
         LOG,
     priority: 100
     localrule: True
-    threads: link.data_threads
+    threads: 0
     params:
         subject=subject,
     message:

@@ -32,11 +32,10 @@ rule geometry:
         gpu=link.local_gpu,
     params:
         subject=subject,
-        gpu_flag=link.gpu_flag,
     message:
         "Measuring the angles and decision regions of {params.subject}"
     shell:
-        "{RUN} {output} {params.gpu_flag}"
+        "{RUN} {output}"
 
 
 rule export:

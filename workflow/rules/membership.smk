@@ -2,7 +2,7 @@
 
 
 rule read_records:
-    """The records and their splits."""
+    """The records' features and labels."""
     input:
         archive=made_by("download"),
     output:
@@ -85,7 +85,7 @@ rule release:
     params:
         subject=subject,
     message:
-        "Defending the target's outputs at {params.subject}"
+        "Defending {params.subject}"
     shell:
         "{RUN} {output}"
 

@@ -10,15 +10,15 @@ rule train:
     log:
         LOG,
     priority: 10
+    threads: link.training_threads
     resources:
         gpu=link.local_gpu,
     params:
         subject=subject,
-        gpu_flag=link.gpu_flag,
     message:
         "Training {params.subject}"
     shell:
-        "{RUN} {output} {params.gpu_flag}"
+        "{RUN} {output}"
 
 
 rule import_checkpoint:
@@ -34,8 +34,7 @@ rule import_checkpoint:
         gpu=link.local_gpu,
     params:
         subject=subject,
-        gpu_flag=link.gpu_flag,
     message:
         "Checking the checkpoint {params.subject}"
     shell:
-        "{RUN} {output} {params.gpu_flag}"
+        "{RUN} {output}"

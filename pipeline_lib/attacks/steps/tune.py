@@ -4,13 +4,13 @@ It is given neither the images nor the held-out models that the tables score.
 """
 
 from functools import partial
+from itertools import islice
 
 from pipeline_lib.attacks.attacker import Attacker
 from pipeline_lib.attacks.components import perturb
 from pipeline_lib.attacks.specs import Tune
 from pipeline_lib.engine.job import Job
 from pipeline_lib.files import write_json
-from pipeline_lib.hardware.devices import best_device
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.models.store import load_model
@@ -19,18 +19,25 @@ from pipeline_lib.progress import track
 
 
 def run(spec: Tune, job: Job) -> None:
-    data, bounds, device = StoredImages(spec.images), spec.budget.bounds, best_device()
-    models, images = [load_model(model.path, bounds) for model in spec.models], data.within(bounds)
-    half = (len(models) + 1) // 2
-    attacker = Attacker(models[:half], images, data.labels, device=device, precision=spec.precision)
-    predict = Predictor(models[half:], images, device)
-    method, clean = Plugin.find(spec.method.reference).load(), predict(images)
+    data, bounds, device = StoredImages(spec.images), spec.budget.bounds, job.device()
+    models, probe = (load_model(model.path, bounds) for model in spec.models), data.probe(bounds)
+    attacked = islice(models, (len(spec.models) + 1) // 2)
+    attacker = Attacker(attacked, probe, device=device, precision=spec.precision)
+    predict = Predictor(models, probe, device)  # The other half.
+    method = Plugin.find(spec.method.reference).load()
+    clean = data.predicted(predict, bounds, len(data.labels))
     tried: dict[tuple[tuple[str, float], ...], float] = {}
+
+    def fooled(options: dict[str, float], rows: slice) -> int:
+        images, labels = data.within(bounds, rows), data.labels[rows]
+        delta = attacker(
+            partial(method, **options), images, labels, budget=spec.budget, position=rows.start
+        )
+        return int((predict(perturb(images, delta, bounds)) != clean[:, rows]).sum())
 
     def fooling_ratio(options: dict[str, float]) -> float:
         if (trial := tuple(options.items())) not in tried:
-            delta = attacker(partial(method, **options), spec.budget)
-            tried[trial] = float((predict(perturb(images, delta, bounds)) != clean).float().mean())
+            tried[trial] = sum(fooled(options, rows) for rows in data.blocks()) / clean.numel()
         return tried[trial]
 
     # Two rounds of coordinate search, from each option's first value.

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pipeline_lib.engine.hashes import sha256
 from pipeline_lib.engine.job import Job, check_unchanged
-from pipeline_lib.hardware.devices import best_device
 from pipeline_lib.models.building import as_model, build_network
 from pipeline_lib.models.checkpoints import load_checkpoint
 from pipeline_lib.models.checks import check_accuracy, check_model
@@ -21,10 +20,10 @@ def run(spec: ImportCheckpoint, job: Job) -> None:
     load_checkpoint(network, Path(spec.path))
     check_unchanged(spec.path, spec.content, sha256(spec.path))
 
-    model, images = as_model(network, blueprint), data.within((0, 1))
-    check_model(model, images, classes=blueprint.classes, name=spec.path)
+    model, probe = as_model(network, blueprint), data.probe((0, 1))
+    check_model(model, probe, classes=blueprint.classes, name=spec.path)
     check_accuracy(
-        Predictor([model], images, best_device())(images)[0],
+        data.predicted(Predictor([model], probe, job.device()), (0, 1), len(data.labels))[0],
         data.labels,
         name=spec.path,
         advice="Check the label order (`classes`) and the normalisation (`mean`, `std`).",

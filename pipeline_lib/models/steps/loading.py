@@ -1,28 +1,54 @@
 """Reads back a prepared sample of images."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.models.checks import PROBE_IMAGES
+from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.pixels import from_unit, to_unit
 from pipeline_lib.models.specs import Blueprint, Network
-from pipeline_lib.storage import load_arrays, load_attributes
+from pipeline_lib.progress import track
+from pipeline_lib.storage import (
+    ALL_ROWS,
+    blocks,
+    load_arrays,
+    load_attributes,
+    load_rows,
+    load_shapes,
+)
 
 
 class StoredImages:
-    def __init__(self, prepared: Artifact) -> None:
-        arrays = load_arrays(prepared.path)
-        self.pixels, self.labels = (torch.from_numpy(arrays[name]) for name in ("image", "label"))
-        self.index = arrays["index"]
-        self.classes: list[str] = json.loads(load_attributes(prepared.path)["classes"])
+    """The pixels stay on disk until they are asked for."""
 
-    def within(self, bounds: Sequence[float], count: int | None = None) -> Tensor:
-        """The first `count` images, as floats from black at `bounds[0]` to white at `bounds[1]`."""
-        return from_unit(to_unit(self.pixels[:count]), bounds)
+    def __init__(self, prepared: Artifact) -> None:
+        self._path, arrays = prepared.path, load_arrays(prepared.path, ["label", "index"])
+        self.labels, self.index = torch.from_numpy(arrays["label"]), arrays["index"]
+        self.classes: list[str] = json.loads(load_attributes(prepared.path)["classes"])
+        self.shape = load_shapes(prepared.path)["image"][1:]
+
+    def blocks(self) -> Iterator[slice]:
+        return track(blocks(len(self.labels), self.shape), doing="blocks of images")
+
+    def pixels(self, rows: slice = ALL_ROWS) -> Tensor:
+        return torch.from_numpy(load_rows(self._path, "image", rows))
+
+    def within(self, bounds: Sequence[float], rows: slice) -> Tensor:
+        """As floats, from black at `bounds[0]` to white at `bounds[1]`."""
+        return from_unit(to_unit(self.pixels(rows)), bounds)
+
+    def probe(self, bounds: Sequence[float]) -> Tensor:
+        """A few images to try a model on."""
+        return self.within(bounds, slice(PROBE_IMAGES))
+
+    def predicted(self, predict: Predictor, bounds: Sequence[float], count: int) -> Tensor:
+        """(models, images), for the first `count` images or fewer."""
+        parts = blocks(min(count, len(self.labels)), self.shape)
+        return torch.cat([predict(self.within(bounds, rows)) for rows in parts], 1)
 
     def blueprint(self, network: Network) -> Blueprint:
-        shape = tuple(self.pixels.shape[1:])
-        return Blueprint(network=network, input_shape=shape, classes=len(self.classes))
+        return Blueprint(network=network, input_shape=self.shape, classes=len(self.classes))

@@ -1,14 +1,19 @@
 """Step: train one architecture from one seed, resuming after the last finished epoch."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline_lib.engine.job import Job
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware.devices import best_device, compute_type
+from pipeline_lib.hardware.chunks import is_out_of_memory
+from pipeline_lib.hardware.compiling import check_compiler
+from pipeline_lib.hardware.devices import compute_type, one_thread
 from pipeline_lib.models.building import as_model, build_network
-from pipeline_lib.models.checks import PROBE_IMAGES, check_accuracy, check_model
+from pipeline_lib.models.checks import check_accuracy, check_model
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.specs import Train
 from pipeline_lib.models.steps.loading import StoredImages
@@ -20,6 +25,8 @@ from pipeline_lib.storage import load_weights, save_weights
 CHECKED_IMAGES = 1000
 # Compiling a network takes minutes, which a short run never earns back.
 FEWEST_COMPILED_STEPS = 2000
+# In forward passes: some seconds of training on one core.
+FEWEST_THREADED_FLOPS = 2e11
 
 
 def _train(trainer: Trainer, unfinished: Path) -> None:
@@ -33,33 +40,61 @@ def _train(trainer: Trainer, unfinished: Path) -> None:
             save_weights(unfinished, trainer.state())
 
 
+def _is_compiled(spec: Train, device: torch.device, images: int) -> bool:
+    steps = spec.training.epochs * images // spec.training.batch_size
+    if device.type != "cuda" or not spec.compile or steps < FEWEST_COMPILED_STEPS:
+        return False
+    try:
+        check_compiler(device)
+    except PerturblabError as error:
+        log.warning("Training uncompiled, which is slower. %s", error)
+        return False
+    return True
+
+
+def _needs_threads(model: nn.Module, probe: Tensor, images: int) -> bool:
+    """Threads change the rounding. A short training gains little, and stays the same without."""
+    if torch.get_num_threads() == 1:
+        return False
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        model(probe)
+    return counter.get_total_flops() * images / len(probe) >= FEWEST_THREADED_FLOPS
+
+
 def run(spec: Train, job: Job) -> None:
-    data, device = StoredImages(spec.images), best_device()
+    data, device = StoredImages(spec.images), job.device()
     torch.manual_seed(spec.seed)
     torch.backends.cudnn.benchmark = True
     blueprint = data.blueprint(spec.network)
     network = build_network(blueprint)
-    model = as_model(network, blueprint)
-    check_model(model, data.within((0, 1), PROBE_IMAGES), classes=blueprint.classes, name=spec.name)
+    model, probe, count = as_model(network, blueprint), data.probe((0, 1)), len(data.labels)
+    check_model(model, probe, classes=blueprint.classes, name=spec.name)
 
-    steps = spec.training.epochs * len(data.labels) // spec.training.batch_size
+    is_threaded = _needs_threads(model, probe, spec.training.epochs * count)
     try:
-        trainer = Trainer(
-            model,
-            data.pixels.to(device),
-            data.labels.to(device),
-            settings=spec.training,
-            seed=spec.seed,
-            dtype=compute_type(device, spec.precision),
-            compiled=device.type == "cuda" and spec.compile and steps >= FEWEST_COMPILED_STEPS,
-        )
-        _train(trainer, job.resume_file())
+        with nullcontext() if is_threaded else one_thread():
+            trainer = Trainer(
+                model,
+                data.pixels().to(device),
+                data.labels.to(device),
+                settings=spec.training,
+                seed=spec.seed,
+                dtype=compute_type(device, spec.precision),
+                compiled=_is_compiled(spec, device, count),
+            )
+            _train(trainer, job.resume_file())
     except PerturblabError as error:
         raise PerturblabError(f"Cannot train {spec.name}. {error}") from error
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise PerturblabError(
+            f"Training {spec.name} ran out of memory. Lower `compute.jobs_per_gpu`, or else "
+            "`batch_size` or `train_images`."
+        ) from error
 
-    images = data.within((0, 1), CHECKED_IMAGES)
     check_accuracy(
-        Predictor([model], images, device)(images)[0],
+        data.predicted(Predictor([model], probe, device), (0, 1), CHECKED_IMAGES)[0],
         data.labels[:CHECKED_IMAGES],
         name=spec.name,
         advice="Check the labels, train for longer, or change `learning_rate`.",

@@ -13,7 +13,6 @@ from pipeline_lib.data.specs import Prepare, Reading, Sample
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.models.pools import (
-    PlannedImages,
     PlannedModel,
     imported_models,
     is_trained_here,
@@ -39,7 +38,8 @@ Perturbations = dict[str, Perturbation]
 class Evaluation:
     """The predictions of some models under some perturbations."""
 
-    artifact: Artifact
+    clean: Artifact
+    attacked: Artifact
     models: list[PlannedModel]
     perturbations: Perturbations
 
@@ -48,7 +48,7 @@ class Evaluation:
         return [Rows(name=g.name, positions=[position[m] for m in g.models]) for g in groups]
 
     def accuracy(self, group: Group) -> Rate:
-        return Rate(kind="accuracy", evaluation=self.artifact, groups=self._rows([group]))
+        return Rate(kind="accuracy", clean=self.clean, groups=self._rows([group]))
 
     def rate(
         self,
@@ -58,7 +58,8 @@ class Evaluation:
     ) -> Rate:
         return Rate(
             kind=kind,
-            evaluation=self.artifact,
+            clean=self.clean,
+            attacked=self.attacked,
             groups=self._rows(groups),
             perturbation=list(self.perturbations).index(perturbation),
         )
@@ -109,18 +110,14 @@ class Experiments:
 
     def _images(
         self, use: str, split: Literal["train", "test"], *, count: int | None, start: int = 0
-    ) -> PlannedImages:
-        study, is_digits = self.study, self.study.data == "digits"
+    ) -> Artifact:
+        study = self.study
         spec = Prepare(
             source=self.source,
             sample=Sample(split=split, start=start, count=count, trains=self._trains),
             reading=Reading(size=study.image_size, channels=study.channels, classes=study.classes),
         )
-        prepared = self.graph.add(
-            spec, label=use, subject=f"the {use} images of {self.source.name}"
-        )
-        size = (8, 8) if is_digits else study.image_size or (32, 32)
-        return PlannedImages(prepared, count or (1442 if is_digits else 50_000), size)
+        return self.graph.add(spec, label=use, subject=f"the {use} images of {self.source.name}")
 
     def _models(self, architecture: Architecture) -> list[PlannedModel]:
         if architecture.checkpoints:
@@ -157,7 +154,7 @@ class Experiments:
         self, pair: AttackPair, label: str, components: dict[str, Component]
     ) -> Perturbations:
         spec = Decompose(
-            images=self.test_images.prepared,
+            images=self.test_images,
             bounds=pair.budget.bounds,
             epsilon=pair.budget.epsilon,
             norm=pair.budget.norm,
@@ -174,9 +171,15 @@ class Experiments:
         return {name: Perturbation(file=file, name=name) for name in components}
 
     def evaluate(self, groups: Sequence[Group], perturbations: Perturbations) -> Evaluation:
-        models = [model for group in groups for model in group.models]
-        artifact = self.jobs.evaluate(models, list(perturbations.values()))
-        return Evaluation(artifact, models, perturbations)
+        """Evaluations of the same models, in whichever roles, share the clean predictions."""
+        wanted = {model for group in groups for model in group.models}
+        models = [m for pool in self.pools for m in pool.attackable + pool.held_out if m in wanted]
+        return Evaluation(
+            clean=self.jobs.evaluate(models, []),
+            attacked=self.jobs.evaluate(models, list(perturbations.values())),
+            models=models,
+            perturbations=perturbations,
+        )
 
     # Equation 1
 
@@ -211,7 +214,7 @@ class Experiments:
         pair = self.noise_pair(self.pools[0])
         shown = [(group.name, model) for group in pair.groups for model in group.models[:2]]
         spec = Geometry(
-            images=self.test_images.prepared,
+            images=self.test_images,
             bounds=self.study.pixel_range,
             models=[model.weights for _, model in shown],
             roles=[role for role, _ in shown],

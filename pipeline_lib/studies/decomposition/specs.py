@@ -85,7 +85,7 @@ class Decompose(Spec):
 
 
 class Geometry(Spec):
-    step = Step("geometry", f"{STEPS}.geometry")
+    step = Step("geometry", f"{STEPS}.geometry", uses_gpu=True)
 
     images: Artifact
     bounds: Bounds
@@ -119,10 +119,12 @@ class Rate(Record):
     """Averaged over the models of each group, and then over the groups."""
 
     kind: Literal["accuracy", "fooling ratio", "success rate"]
-    evaluation: Artifact
+    clean: Artifact
+    attacked: Artifact | None = None
+    """Both are evaluations, of the same models."""
     groups: list[Rows]
     perturbation: int | None = None
-    """Its position in the evaluation."""
+    """Its position in `attacked`."""
 
 
 class Difference(Record):

@@ -48,7 +48,7 @@ def _exports(experiments: Experiments, needs: Needs) -> dict[str, Artifact]:
         made_by["architecture"] = architecture.model_dump(include={"name", "options"})
         made_by["data"] = {"name": experiments.source.name, "content": experiments.source.content}
         spec = Export(
-            images=experiments.test_images.prepared,
+            images=experiments.test_images,
             bounds=study.pixel_range,
             epsilon=study.attack.epsilon,
             norm=study.attack.norm,
@@ -95,16 +95,14 @@ def plan(graph: Graph, study: Decomposition, compute: Compute, only: str | None)
     spec = Render(
         heading=heading(TITLE, differing),
         data=experiments.source.name,
-        images=experiments.test_images.prepared,
+        images=experiments.test_images,
         models_and_epsilon=_models_and_epsilon(experiments),
         tables={id: TABLES[id].declare(experiments) for id in ([only] if only else wanted)},
         tables_only=bool(only),
         first_networks=[pool.name for pool in experiments.pools[:2]],
         geometry=experiments.geometry() if not only and PICTURED & set(wanted) else None,
     )
-    rendered = graph.add(
-        spec, label=only or "report", subject=only or "the report", core_seconds=10
-    )
+    rendered = graph.add(spec, label=only or "report", subject=only or "the report")
     return Outputs(
         rendered=rendered,
         source=experiments.source,

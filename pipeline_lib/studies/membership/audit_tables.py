@@ -23,16 +23,20 @@ Cells = list[tuple[Labels, Measure]]
 
 
 def memguard_itself(experiments: Experiments) -> MembershipTable:
+    releases, whose = [shuffle.release for shuffle in experiments.shuffles], "one target"
+    if len(releases) > 1:
+        whose = f"each of {len(releases)} targets: counts are totals, and the rest are means"
     return MembershipTable(
         title="MemGuard",
-        caption=f"On the {2 * experiments.study.members:,} audited records. Distortion is L1. "
+        caption=f"On the {2 * experiments.study.members:,} audited records of {whose}. "
+        "Distortion is L1. "
         "Undefended records are those for which phase I found no noise. The own attack knows only "
         "a shadow model, and its published figures are those of MemGuard's original code.",
         keys=["budget", "measure"],
         cells=[
             (
                 (f"{budget:g}", name),
-                OfRelease(release=experiments.release, budget_position=n, name=name),
+                OfRelease(releases=releases, budget_position=n, name=name),
             )
             for n, budget in enumerate(experiments.study.budgets)
             for name in get_args(ReleaseMeasure)

@@ -19,19 +19,19 @@ from pipeline_lib.studies.membership.variants import Run, Variant
 # A fit has collapsed when it gives this share of its training records the same answer.
 COLLAPSED_SHARE = 0.99
 Grid = tuple[Variant, list[float], list[float]]
+# By name, each run's value, as (budgets, scales).
+Measures = dict[str, Tensor]
 
 
 def grids(runs: Sequence[Run]) -> Iterator[Grid]:
     """Variants, each with the budgets and scales that can be fitted together."""
     families: dict[Variant, list[Run]] = defaultdict(list)
     for variant, budget in runs:
-        families[replace(variant, scale=0.0)].append(Run(variant, budget))
+        family = variant if variant.f == "network" else replace(variant, scale=0.0)
+        families[family].append(Run(variant, budget))
     for variant, members in families.items():
-        if "network" in (variant.f, variant.p):
-            yield from ((variant, [budget], [run.scale]) for run, budget in members)
-        else:
-            budgets, scales = {budget for _, budget in members}, {run.scale for run, _ in members}
-            yield variant, sorted(budgets), sorted(scales)
+        budgets, scales = {budget for _, budget in members}, {run.scale for run, _ in members}
+        yield variant, sorted(budgets), sorted(scales)
 
 
 @dataclass
@@ -63,51 +63,56 @@ class Repeat:
             f.load_state_dict({"tensors.0": model.weight[0], "tensors.1": model.bias[0, 0]})
         return f
 
-    def fit_grid(
-        self, variant: Variant, budgets: list[float], scales: list[float]
-    ) -> dict[str, Tensor]:
-        """Each measure of each run, as (budgets, scales)."""
-        settings, kind = self.settings, (variant.f, variant.pretrained)
+    def _attempt(
+        self, variant: Variant, scores: Tensor, scales: list[float], *, number: int
+    ) -> tuple[Measures, Tensor]:
+        """The measures of one try on `scores` (budgets, records, classes), and which p died."""
+        settings, kind, z = self.settings, (variant.f, variant.pretrained), variant.z
         if kind not in self.classifiers:
             self.classifiers[kind] = self._new_classifier(*kind)
-        everything = torch.stack([ranked(self.outputs(budget)) for budget in budgets])
-        x, member = everything[:, self.training], self.member[self.training]
+        x, member = scores[:, self.training], self.member[self.training]
         if variant.augment:
             x, member = augment(x, member, self.seed)
-
-        tries = []
-        # Under noise, a p that has shrunk to nothing can be the best there is.
-        for attempt in range(1 + (settings.restarts if variant.z == "ones" else 0)):
-            f, random = self.classifiers[kind], stream(self.seed, "p", attempt)
-            model = NoisyClassifier(
-                f,
-                x,
-                p=variant.p,
-                hidden=settings.hidden,
-                random=random,
-                scales=scales,
-                tuned=variant.tuned,
-            )
-            loss = fit(model, x, member, z=variant.z, settings=settings, seed=self.seed)
-            tries.append((loss, model))
-            if not model.is_dead(x):
-                break
-        loss, model = min(tries, key=lambda pair: float(pair[0].sum()))
-
-        tested, truth = everything[:, ~self.training], self.member[~self.training]
-        answers = answer(
-            model, tested, z=variant.z, samples=settings.evaluation_samples, seed=self.seed
+        model = NoisyClassifier(
+            self.classifiers[kind],
+            x,
+            p=variant.p,
+            hidden=settings.hidden,
+            random=stream(self.seed, "p", number),
+            scales=scales,
+            tuned=variant.tuned,
         )
-        seen = answer(model, x, z=variant.z, samples=settings.training_samples, seed=self.seed)
+        loss = fit(model, x, member, z=z, settings=settings, seed=self.seed)
+
+        tested, truth = scores[:, ~self.training], self.member[~self.training]
+        answers = answer(model, tested, z=z, samples=settings.evaluation_samples, seed=self.seed)
+        seen = answer(model, x, z=z, samples=settings.training_samples, seed=self.seed)
         share = (seen.probability > 0.5).double().mean(2)
         one_sided = torch.maximum(share, 1 - share) >= COLLAPSED_SHARE
+        # Under noise, a p that has shrunk to nothing can be the best there is.
+        died = model.is_dead(x) & (z == "ones")
         return {
             "accuracy": ((answers.probability > 0.5) == truth).double().mean(2),
             "vote_accuracy": ((answers.votes > 0.5) == truth).double().mean(2),
             "training_loss": loss,
-            "collapsed": one_sided | ~loss.isfinite() | (variant.z == "ones" and model.is_dead(x)),
-            "restarts": torch.full(model.grid, len(tries) - 1),
-        }
+            "collapsed": one_sided | ~loss.isfinite() | died,
+        }, died.any(1)
+
+    def fit_grid(self, variant: Variant, budgets: list[float], scales: list[float]) -> Measures:
+        """A run whose p dies starts again, and the try with the lowest training loss counts."""
+        scores = torch.stack([ranked(self.outputs(budget)) for budget in budgets])
+        best, died = self._attempt(variant, scores, scales, number=0)
+        rows = torch.arange(len(budgets))
+        restarts = torch.zeros(len(budgets), len(scales), dtype=torch.int64)
+        for number in range(1, 1 + self.settings.restarts):
+            if not len(rows := rows[died]):
+                break
+            again, died = self._attempt(variant, scores[rows], scales, number=number)
+            better = again["training_loss"] < best["training_loss"][rows]
+            for name, values in best.items():
+                values[rows] = torch.where(better, again[name], values[rows])
+            restarts[rows] += 1
+        return best | {"restarts": restarts}
 
     def fit_all(self, runs: Sequence[Run]) -> list[dict[str, float]]:
         results = {}

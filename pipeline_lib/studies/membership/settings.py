@@ -82,6 +82,8 @@ class Membership(Section):
     """All randomness of the study derives from it."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 10
     """Each has a new shadow, f, p and split of the audited records."""
+    targets: Annotated[int, Field(ge=1, le=100)] = 5
+    """Each has its own shuffle of the records. The repeats take them in turn, and limit them."""
     budgets: Sweep[NonNegative] = [1, 0.7, 0.5, 0.3, 0.1, 0]
     """MemGuard's bounds on the expected L1 distortion."""
     reading_budgets: Sweep[NonNegative] = [1, 0.5, 0]

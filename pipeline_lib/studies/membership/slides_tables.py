@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline_lib.reporting.declared import Labels
-from pipeline_lib.studies.membership.experiments import Experiments
+from pipeline_lib.studies.membership.experiments import Experiments, counted_targets
 from pipeline_lib.studies.membership.settings import Membership
 from pipeline_lib.studies.membership.specs import FitAccuracy, MembershipTable
 from pipeline_lib.studies.membership.variants import Multiplier, Noise, Run, Variant
@@ -172,7 +172,8 @@ def declare(experiments: Experiments) -> dict[str, MembershipTable]:
         tables[id] = MembershipTable(
             title=TABLES[id].title,
             caption=f"{method} Test accuracy, mean ± standard deviation over {layout.repeats} "
-            "repeats, of an attacker who knows the training half's membership.",
+            f"repeats on {counted_targets(min(layout.repeats, len(experiments.shuffles)))}, of an "
+            "attacker who knows the training half's membership.",
             keys=layout.keys,
             cells=[
                 (c.labels, FitAccuracy(fits=fits[c.run][: layout.repeats], by_vote=c.by_vote))

@@ -8,9 +8,11 @@ from pipeline_lib.engine.artifact import Artifact, Record, Spec, Step
 from pipeline_lib.models.settings import Descent
 from pipeline_lib.models.specs import Network
 from pipeline_lib.reporting.declared import DeclaredTable, Heading
+from pipeline_lib.settings import Precision
 from pipeline_lib.studies.membership.variants import Run
 
 STEPS = "pipeline_lib.studies.membership.steps"
+PRICES = "pipeline_lib.studies.membership.prices"
 RowSet = Literal["members", "shadow_members", "public", "audited", "shadowed"]
 Role = Literal["target", "own_shadow", "shadow", "reference", "surrogate"]
 
@@ -30,24 +32,41 @@ class ReadRecords(Spec):
     label_column: str
     ignore_columns: list[str]
     members: int
+
+    @property
+    def libraries(self) -> list[str]:
+        return self.source.libraries
+
+
+class Records(Record):
+    """The records, and the shuffle that gives them their roles."""
+
+    file: Artifact
+    members: int
     seed: int
 
 
 class TrainClassifier(Spec):
-    step = Step("train_classifier", f"{STEPS}.train_classifier", ".safetensors")
+    step = Step(
+        "train_classifier",
+        f"{STEPS}.train_classifier",
+        ".safetensors",
+        price=f"{PRICES}:classifier",
+    )
 
-    records: Artifact
+    records: Records
     rows: RowSet
     """A reference model learns from a half of them."""
     network: Network
     descent: Descent
+    precision: Precision
     identity: Identity
 
 
 class Defend(Spec):
-    step = Step("defend", f"{STEPS}.defend")
+    step = Step("defend", f"{STEPS}.defend", price=f"{PRICES}:defend")
 
-    records: Artifact
+    records: Records
     model: Artifact
     identity: Identity
     rows: list[RowSet]
@@ -55,21 +74,22 @@ class Defend(Spec):
 
 
 class Extract(Spec):
-    step = Step("extract", f"{STEPS}.extract", ".safetensors")
+    step = Step("extract", f"{STEPS}.extract", ".safetensors", price=f"{PRICES}:classifier")
 
-    records: Artifact
+    records: Records
     noise: Artifact
     budget: float
     rows: RowSet
     network: Network
     descent: Descent
+    precision: Precision
     identity: Identity
 
 
 class Release(Spec):
-    step = Step("release", f"{STEPS}.release")
+    step = Step("release", f"{STEPS}.release", price=f"{PRICES}:release")
 
-    records: Artifact
+    records: Records
     shadow: Artifact
     noise: Artifact
     own_attack: Discriminator
@@ -78,9 +98,9 @@ class Release(Spec):
 
 
 class FitAttacks(Spec):
-    step = Step("fit_attacks", f"{STEPS}.fit_attacks", ".json")
+    step = Step("fit_attacks", f"{STEPS}.fit_attacks", ".json", price=f"{PRICES}:fit_attacks")
 
-    records: Artifact
+    records: Records
     shadow: Artifact
     noise: Artifact | None
     """MemGuard's noise for the target, if the runs attack its outputs."""
@@ -108,9 +128,9 @@ class Queried(Record):
 
 
 class AuditDefences(Spec):
-    step = Step("audit", f"{STEPS}.audit", ".json")
+    step = Step("audit", f"{STEPS}.audit", ".json", price=f"{PRICES}:audit")
 
-    records: Artifact
+    records: Records
     target: Queried
     shadow: Queried
     references: list[Queried]
@@ -124,6 +144,7 @@ class Fit(Record):
 
     file: Artifact
     position: int
+    target: int
 
 
 class FitAccuracy(Record):
@@ -142,9 +163,10 @@ ReleaseMeasure = Literal[
 
 
 class OfRelease(Record):
-    release: Artifact
+    releases: list[Artifact]
+    """One for each target."""
     budget_position: int
-    name: ReleaseMeasure
+    name: ReleaseMeasure | Literal["model accuracy"]
 
 
 class OfAudit(Record):

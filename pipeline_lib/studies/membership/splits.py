@@ -26,12 +26,16 @@ def check_disjoint(splits: Splits) -> None:
             raise PerturblabError(f"The splits {', '.join(names)} overlap.")
 
 
-def make_splits(records: int, members: int, seed: int) -> Splits:
+def check_enough(records: int, members: int) -> None:
     if 5 * members > records:
         raise PerturblabError(
             f"The splits need 5 x {members} records, but the data have {records}. "
             f"Set `membership.members` to at most {records // 20 * 4}."
         )
+
+
+def make_splits(records: int, members: int, seed: int) -> Splits:
+    check_enough(records, members)
     order = np.random.default_rng(derive(seed, "splits")).permutation(records)
     splits = {name: order[a * members // 2 : b * members // 2] for name, (a, b) in ROLES.items()}
     check_disjoint(splits)

@@ -5,15 +5,17 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.reporting.declared import heading
 from pipeline_lib.settings import Compute
 from pipeline_lib.studies.departures import departures
-from pipeline_lib.studies.membership import audit_tables, slides_tables
-from pipeline_lib.studies.membership.experiments import Experiments, memguard
+from pipeline_lib.studies.membership import audit_tables, by_target, slides_tables
+from pipeline_lib.studies.membership.experiments import Experiments, counted_targets, memguard
 from pipeline_lib.studies.membership.settings import Membership
 from pipeline_lib.studies.membership.specs import Curves, Render
 from pipeline_lib.studies.study import Outputs, Study
 
 TITLE = "Membership inference against MemGuard"
 # In the report's order.
-TABLE_IDS = list(dict.fromkeys(["memguard", *slides_tables.TABLES, *audit_tables.TABLES]))
+TABLE_IDS = list(
+    dict.fromkeys(["memguard", by_target.ID, *slides_tables.TABLES, *audit_tables.TABLES])
+)
 
 
 def _curves(experiments: Experiments) -> Curves:
@@ -26,29 +28,30 @@ def _curves(experiments: Experiments) -> Curves:
 
 
 def plan(graph: Graph, study: Membership, compute: Compute, only: str | None) -> Outputs:
-    experiments = Experiments(graph, study)
-    declared = slides_tables.declare(experiments) | {
-        id: f(experiments) for id, f in audit_tables.TABLES.items()
-    }
+    experiments = Experiments(graph, study, compute.precision)
+    slides = slides_tables.declare(experiments)
+    declared = slides | {id: f(experiments) for id, f in audit_tables.TABLES.items()}
+    declared[by_target.ID] = by_target.declare(experiments, slides["exp2_deterministic"])
     tables = {id: table for id in ([only] if only else TABLE_IDS) if (table := declared[id])}
     if not tables:
         raise PerturblabError(f"{study.members} members are too few to resolve the rate of {only}.")
-    ignored = {"seed", "audit", "reading_budgets", "reading_repeats"}
+    ignored = {"seed", "targets", "audit", "reading_budgets", "reading_repeats"}
     differing = departures(
         study, same_data=experiments.source.name == "Location30", ignored=ignored
     )
     spec = Render(
         heading=heading(TITLE, differing),
         scale=f"Data: {experiments.source.name}, {study.members:,} members and as many "
-        f"non-members. {study.repeats} repeats of {study.smoothing.epochs} epochs.",
+        f"non-members. {study.repeats} repeats of {study.smoothing.epochs} epochs, "
+        f"on {counted_targets(len(experiments.shuffles))}.",
         tables=tables,
         curves=None if only else _curves(experiments),
     )
-    rendered = graph.add(
-        spec, label=only or "report", subject=only or "the report", core_seconds=10
-    )
+    rendered = graph.add(spec, label=only or "report", subject=only or "the report")
     return Outputs(
-        rendered, experiments.source, files={} if only else {"memguard.h5": experiments.release}
+        rendered,
+        experiments.source,
+        files={} if only else {"memguard.h5": experiments.shuffles[0].release},
     )
 
 

@@ -1,6 +1,7 @@
 executor: slurm
 jobs: 100
-retries: 2 # A pre-empted training resumes from its last epoch.
+retries: 2
+slurm-requeue: true # A pre-empted training resumes from its last epoch.
 latency-wait: 60
 slurm-status-command: squeue # Works with or without accounting.
 

@@ -17,11 +17,11 @@ class Results:
         self.declared, self._arrays = declared, cache(load_arrays)
 
     def _of_group(self, rate: specs.Rate, group: specs.Rows) -> Estimate:
-        arrays = self._arrays(rate.evaluation.path)
-        clean, labels = arrays["clean"][group.positions], arrays["label"]
-        if rate.kind == "accuracy":
+        arrays = self._arrays(rate.clean.path)
+        clean, labels = arrays["predicted"][0][group.positions], arrays["label"]
+        if not rate.attacked:
             return mean(clean == labels, group=group.name)
-        attacked = arrays["attacked"][rate.perturbation][group.positions]
+        attacked = self._arrays(rate.attacked.path)["predicted"][rate.perturbation][group.positions]
         if rate.kind == "fooling ratio":
             return fooling_ratio(clean, attacked, group.name)
         return success_rate(clean, attacked, labels, group=group.name)

@@ -1,5 +1,7 @@
 """Step: split a perturbation along a direction, and make components from the parts."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -9,12 +11,16 @@ from pipeline_lib.engine.job import Job
 from pipeline_lib.models.pixels import from_unit, to_bytes
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.seeds import stream
-from pipeline_lib.storage import save_arrays
+from pipeline_lib.storage import save_blocks
 from pipeline_lib.studies.decomposition import specs
 
 
 def _make(
-    component: specs.Component, parts: dict[specs.Part, Tensor], spec: specs.Decompose
+    component: specs.Component,
+    parts: dict[specs.Part, Tensor],
+    *,
+    spec: specs.Decompose,
+    rows: slice,
 ) -> Tensor:
     match component:
         case specs.Plain(part=part):
@@ -32,21 +38,30 @@ def _make(
         case specs.Rescaled(part=part, to_length_of=other):
             return components.match_length(parts[part], parts[other])
         case specs.RoundedToBytes(part=part):
-            images = StoredImages(spec.images).within(spec.bounds)
+            images = StoredImages(spec.images).within(spec.bounds, rows)
             levels = to_bytes(components.perturb(images, parts[part], spec.bounds), spec.bounds)
             return from_unit(levels / 255, spec.bounds) - images
         case specs.RandomSigns(seed=seed):
-            bits = torch.randint(2, parts["whole"].shape, generator=stream(seed, "signs"))
+            shape, numbers = parts["whole"].shape[1:], range(rows.start, rows.stop)
+            streams = (stream(seed, "signs", number) for number in numbers)
+            bits = torch.stack([torch.randint(2, shape, generator=each) for each in streams])
             return components.saturate(bits * 2.0 - 1, spec.epsilon, spec.norm)
 
 
-def run(spec: specs.Decompose, job: Job) -> None:
-    whole = load_perturbation(spec.whole)
-    along = torch.stack([load_perturbation(stored) for stored in spec.along]).mean(0)
+def _components(spec: specs.Decompose, rows: slice) -> dict[str, Tensor]:
+    whole = load_perturbation(spec.whole, rows)
+    along = torch.stack([load_perturbation(stored, rows) for stored in spec.along]).mean(0)
     parts: dict[specs.Part, Tensor] = {
         "whole": whole,
         "along": along,
         "residual": components.residual(whole, along),
     }
-    arrays = {name: _make(component, parts, spec) for name, component in spec.components.items()}
-    save_arrays(job.output, arrays, settings=spec.model_dump(mode="json"))
+    return {
+        name: _make(component, parts, spec=spec, rows=rows)
+        for name, component in spec.components.items()
+    }
+
+
+def run(spec: specs.Decompose, job: Job) -> None:
+    made = map(partial(_components, spec), StoredImages(spec.images).blocks())
+    save_blocks(job.output, made, settings=spec.model_dump(mode="json"))

@@ -1,19 +1,28 @@
 """Step: the perturbation file of one architecture."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from pipeline_lib.attacks.steps.loading import load_perturbation
 from pipeline_lib.engine.job import Job
 from pipeline_lib.models.steps.loading import StoredImages
-from pipeline_lib.storage import save_arrays
+from pipeline_lib.storage import save_blocks
 from pipeline_lib.studies.decomposition.specs import Export
+
+
+def _parts(spec: Export, data: StoredImages) -> Iterator[dict[str, Any]]:
+    yield {"index": data.index, "label": data.labels}
+    for rows in data.blocks():
+        yield {"image": data.within(spec.bounds, rows)}
+        for name, stored in spec.perturbations.items():
+            yield {name: load_perturbation(stored, rows)}
 
 
 def run(spec: Export, job: Job) -> None:
     data = StoredImages(spec.images)
-    arrays = {"index": data.index, "label": data.labels, "image": data.within(spec.bounds)}
-    arrays |= {name: load_perturbation(stored) for name, stored in spec.perturbations.items()}
-    save_arrays(
+    save_blocks(
         job.output,
-        arrays,
+        _parts(spec, data),
         epsilon=spec.epsilon,
         norm=spec.norm,
         pixel_range=spec.bounds,

@@ -14,8 +14,11 @@ CONSTANTS = ("Const Vec", "Const Scaler")
 
 
 def _judge(claim: str, differences: dict[str, pd.Series], bar: float, below: bool = False) -> Claim:
-    """`differences` hold a value per repeat."""
-    found = {name: over_repeats(values, (-1, 1)) for name, values in differences.items()}
+    """`differences` hold a value for each target and repeat."""
+    found = {
+        name: over_repeats(values, (-1, 1), clusters=values.index.get_level_values("target"))
+        for name, values in differences.items()
+    }
     holds = all(row["high"] < bar if below else row["low"] > bar for row in found.values())
     evidence = "; ".join(
         f"{name}: {row['value']:+.3f}"
@@ -38,7 +41,7 @@ def claims(results: Results) -> Iterator[Claim]:
 
     def mean(table: str, *names: str) -> pd.Series:
         """Each repeat's accuracy, averaged over the budgets above 0."""
-        return runs(table, *names).groupby("repeat").accuracy.mean()
+        return runs(table, *names).groupby(["target", "repeat"]).accuracy.mean()
 
     def spread(table: str, *names: str) -> float:
         return float(runs(table, *names).groupby(["variant", "budget"]).accuracy.std().mean())

@@ -35,12 +35,17 @@ class Results:
         """By repeat."""
         runs = [self._json(fit.file.path)["runs"][fit.position] for fit in measure.fits]
         field = "vote_accuracy" if measure.by_vote else "accuracy"
-        return [{"accuracy": run[field], "collapsed": run["collapsed"]} for run in runs]
+        return [
+            {"accuracy": run[field], "collapsed": run["collapsed"], "target": fit.target}
+            for fit, run in zip(measure.fits, runs, strict=True)
+        ]
 
-    def _of_release(self, measure: specs.OfRelease) -> Row:
-        release, position = self._arrays(measure.release.path), measure.budget_position
+    def _of_release(self, measure: specs.OfRelease, file: Artifact) -> Row:
+        release, position = self._arrays(file.path), measure.budget_position
         defended, plain = release["defended"][position], release["plain"]
         match measure.name:
+            case "model accuracy":
+                return _mean((plain.argmax(1) == release["label"])[~release["member"]])
             case "own attack accuracy":
                 found = balanced_accuracy(release["own_attack"][position], release["member"])
                 return dict(zip(("value", "low", "high"), found, strict=True))
@@ -55,6 +60,15 @@ class Results:
             case "records with noise":
                 return _count((defended != plain).any(1))
 
+    def _over_targets(self, measure: specs.OfRelease) -> Row:
+        """One target's interval covers its records. That of several covers their choice too."""
+        first, *others = rows = [self._of_release(measure, file) for file in measure.releases]
+        values = [row["value"] for row in rows]
+        if not others or first.get("unit") == "count":
+            return first | {"value": sum(values)}
+        row = over_repeats(values, (0, 1 if measure.name.endswith("accuracy") else 2))
+        return {field: row[field] for field in ("value", "low", "high")}
+
     def _strongest(self, measure: specs.Strongest) -> Row:
         splits = [self.of_defence(a, measure.defence_position)["attacks"] for a in measure.audits]
         rows = {name: over_repeats([s[name][measure.field] for s in splits]) for name in ATTACKS}
@@ -64,11 +78,11 @@ class Results:
     def _fields(self, measure: specs.Measure) -> Row:
         match measure:
             case specs.FitAccuracy():
-                fits = self._fits(measure)
-                collapsed = sum(fit["collapsed"] for fit in fits)
-                return over_repeats([fit["accuracy"] for fit in fits]) | {"collapsed": collapsed}
+                fits, targets = self._fits(measure), [fit.target for fit in measure.fits]
+                row = over_repeats([fit["accuracy"] for fit in fits], clusters=targets)
+                return row | {"collapsed": sum(fit["collapsed"] for fit in fits)}
             case specs.OfRelease():
-                return self._of_release(measure)
+                return self._over_targets(measure)
             case specs.OfAudit():
                 splits = [self.of_defence(a, measure.defence_position) for a in measure.audits]
                 row = over_repeats([s[measure.part][measure.name][measure.field] for s in splits])

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from pipeline_lib.audit import defences
 from pipeline_lib.audit.cohort import Cohort
@@ -44,10 +43,10 @@ class Answers:
             case "label only":
                 return defences.label_only(self.plain)
 
-    def behind(self, defence: OutputDefence) -> Predictions:
+    def predictions(self, scores: np.ndarray) -> Predictions:
         classes = range(self.plain.shape[1])
         return Predictions.of(
-            self.scores(defence), self.member, self.labels, kind="probabilities", classes=classes
+            scores, self.member, self.labels, kind="probabilities", classes=classes
         )
 
 
@@ -59,7 +58,6 @@ def _scored(outcome: Outcome, cohort: Cohort, rows: np.ndarray) -> tuple[dict[st
 
 def run(spec: AuditDefences, job: Job) -> None:
     records, seed = StoredRecords(spec.records), derive(spec.seed, spec.repeat)
-    torch.set_flush_denormal(True)
     of_target = Answers(spec.target, records, records.audited)
     of_shadow = Answers(spec.shadow, records, records.shadowed)
     of_references = [Answers(each, records, records.audited) for each in spec.references]
@@ -71,8 +69,11 @@ def run(spec: AuditDefences, job: Job) -> None:
 
     results = []
     for defence in track(spec.defences, doing="defences"):
-        target, shadow = of_target.behind(defence), of_shadow.behind(defence)
-        references = References.of((each.behind(defence) for each in of_references), target)
+        target = of_target.predictions(defended := of_target.scores(defence))
+        shadow, *others = (
+            each.predictions(each.scores(defence)) for each in (of_shadow, *of_references)
+        )
+        references = References.of(others, target)
         attacked = run_attacks(
             target, shadow, references, cohort=cohort, folds=[training], seed=seed
         )
@@ -88,7 +89,7 @@ def run(spec: AuditDefences, job: Job) -> None:
                     name: curve.best_tprs(FPR_GRID).tolist() for name, (_, curve) in scored.items()
                 },
                 "utility": defences.utility(
-                    plain[~member], of_target.scores(defence)[~member], of_target.labels[~member]
+                    plain[~member], defended[~member], of_target.labels[~member]
                 ),
             }
         )

@@ -7,6 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.hardware.devices import CPU, compute_type
 from pipeline_lib.models.building import build_network
 from pipeline_lib.models.checks import check_model
 from pipeline_lib.models.descent import descend
@@ -41,6 +42,7 @@ def train_and_store(
         settings=spec.descent,
         random=random,
         name=name,
+        dtype=compute_type(CPU, spec.precision),
     )
     if not network(features).isfinite().all():
         raise PerturblabError(f"The {name} gives a score that is not finite.")

@@ -8,17 +8,17 @@ from pipeline_lib.audit.memguard import Guarded
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.models.store import load_model
 from pipeline_lib.storage import load_arrays, load_notes
-from pipeline_lib.studies.membership.specs import RowSet
-from pipeline_lib.studies.membership.splits import ROLES
+from pipeline_lib.studies.membership.specs import Records, RowSet
+from pipeline_lib.studies.membership.splits import make_splits
 
 
 class StoredRecords:
     """Rows are those of the data file."""
 
-    def __init__(self, records: Artifact) -> None:
-        arrays = load_arrays(records.path)
+    def __init__(self, records: Records) -> None:
+        arrays = load_arrays(records.file.path)
         self.features, self.labels = torch.from_numpy(arrays["features"]), arrays["label"]
-        self.splits = {name: arrays[name] for name in ROLES}
+        self.splits = make_splits(len(self.labels), records.members, records.seed)
         self.audited, self.member = self._pair("members", "audited_others")
         self.shadowed, self.shadow_member = self._pair("shadow_members", "shadow_others")
 

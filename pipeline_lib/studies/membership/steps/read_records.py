@@ -1,4 +1,4 @@
-"""Step: the records and their splits."""
+"""Step: the records' features and labels."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from pipeline_lib.engine.job import Job, check_unchanged
 from pipeline_lib.progress import log_classes
 from pipeline_lib.storage import save_arrays
 from pipeline_lib.studies.membership.specs import ReadRecords
-from pipeline_lib.studies.membership.splits import make_splits
+from pipeline_lib.studies.membership.splits import check_enough
 
 
 def run(spec: ReadRecords, job: Job) -> None:
@@ -24,9 +24,9 @@ def run(spec: ReadRecords, job: Job) -> None:
     else:
         records = digit_records()
     log_classes(records.classes, np.bincount(records.labels).tolist(), doing="records")
-    splits = make_splits(len(records.labels), spec.members, spec.seed)
+    check_enough(len(records.labels), spec.members)
     arrays = {
         "features": records.features.astype(np.float32),
         "label": records.labels.astype(np.int64),
     }
-    save_arrays(job.output, arrays | splits)
+    save_arrays(job.output, arrays)

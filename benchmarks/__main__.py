@@ -3,30 +3,50 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import attack, audit, commands, membership, training, verdicts
+from benchmarks import (
+    attack,
+    audit,
+    commands,
+    large_images,
+    membership,
+    presets,
+    training,
+    verdicts,
+)
 from benchmarks.harness import CORES, HEADER
 from pipeline_lib.engine.receipts import processor
 
-STAGES = ("training", "blocks", "attack", "membership", "commands", "audit", "verdicts")
+STAGES = {
+    "training": lambda given: training.run(),
+    "blocks": lambda given: training.run_blocks(),
+    "attack": lambda given: attack.run(),
+    "membership": lambda given: membership.run(given.location30),
+    "commands": lambda given: commands.run(),
+    "files": lambda given: commands.run_files(),
+    "large-images": lambda given: large_images.run(),
+    "demo": lambda given: presets.run("demo", given),
+    "paper-membership": lambda given: presets.run("paper-membership", given),
+    "laptop": lambda given: presets.run("laptop", given),
+    "audit": lambda given: audit.run(given.earlier),
+    "verdicts": lambda given: verdicts.run(),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Times each stage beside its baseline.")
     parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES)
-    parser.add_argument("--location30", type=Path, help="the archive, for the membership stage")
-    parser.add_argument("--earlier", type=Path, help="another checkout, for the audit stage")
+    parser.add_argument("--location30", type=Path, help="the archive")
+    parser.add_argument("--cifar10", type=Path, help="an archive or folder, for the laptop stage")
+    parser.add_argument("--earlier", type=Path, help="another checkout, for audits and presets")
+    parser.add_argument("--keep", type=Path, help="a new folder for what the presets compute")
     arguments = parser.parse_args()
-    if "membership" in arguments.only and not arguments.location30:
-        parser.error("the membership stage needs --location30")
+    if {"membership", "paper-membership", "laptop"} & {
+        *arguments.only
+    } and not arguments.location30:
+        parser.error("these stages need --location30")
+    if "laptop" in arguments.only and not arguments.cifar10:
+        parser.error("the laptop stage needs --cifar10")
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     print(f"{processor()}, {CORES} cores, {gpu}, torch {torch.__version__}\n\n{HEADER}")
-    for stage, run in {
-        "training": training.run,
-        "blocks": training.run_blocks,
-        "attack": attack.run,
-        "membership": lambda: membership.run(arguments.location30),
-        "commands": commands.run,
-        "audit": lambda: audit.run(arguments.earlier),
-        "verdicts": verdicts.run,
-    }.items():
+    for stage, run in STAGES.items():
         if stage in arguments.only:
-            run()
+            run(arguments)

@@ -3,9 +3,8 @@
 import torch
 from torch import nn
 
-from benchmarks.harness import measure, report
+from benchmarks.harness import best_device, measure, report
 from benchmarks.networks import forward_flops, network, pixels
-from pipeline_lib.hardware.devices import best_device
 
 EPSILON, ITERATIONS, BATCH = 4 / 255, 10, 128
 

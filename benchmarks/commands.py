@@ -14,6 +14,7 @@ from pipeline_lib.config import validate
 from pipeline_lib.data.digits import load_digits
 
 PERTURBLAB = Path(sys.executable).parent / "perturblab"
+HEADER = "\n| Command | Seconds | Peak MB, all processes |\n| --- | ---: | ---: |"
 
 
 def timed(label, folder, *arguments):
@@ -44,8 +45,21 @@ def many_files(folder, count=500_000):
         timed(label, folder, "run", "--preset", "demo", "--configfile", "files.yaml")
 
 
+def cost_of_a_job(folder, more=100):
+    """From two runs on one core, which differ only in how many tiny models they train."""
+    seconds = []
+    for references in (4, 4 + more):
+        study = {"target": {"hidden": [4], "epochs": 1}, "audit": {"references": references}}
+        (place := folder / f"{references} references").mkdir()
+        (place / "jobs.yaml").write_text(yaml.safe_dump({"membership": study}))
+        options = ["--preset", "demo", "--configfile", "jobs.yaml", "--cores", "1"]
+        command = [PERTURBLAB, "run", "membership", *options, "--until", "train_classifier"]
+        seconds.append(watch(command, place)[0])
+    print(f"| One more tiny job | {(seconds[1] - seconds[0]) / more:.2f} | |", flush=True)
+
+
 def run():
-    print("\n| Command | Seconds | Peak MB, all processes |\n| --- | ---: | ---: |")
+    print(HEADER)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         timed("Planning the paper preset (`-n`)", folder, "run", "-n")
@@ -59,4 +73,11 @@ def run():
         timed("Planning it with 460 models", folder, "run", "-n", "--configfile", "large.yaml")
         timed("The demo, cold cache", folder, "run", "--preset", "demo")
         timed("The demo, nothing to do", folder, "run", "--preset", "demo")
-        many_files(folder)
+        cost_of_a_job(folder)
+        timed("`perturblab doctor`", folder, "doctor")
+
+
+def run_files():
+    print(HEADER)
+    with tempfile.TemporaryDirectory() as name:
+        many_files(Path(name))

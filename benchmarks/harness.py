@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import re
-import subprocess
+import signal
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -54,20 +54,42 @@ def measure(prepare, *arguments, processes=1):
     return Timing(slowest.seconds / processes, slowest.startup / processes, slowest.peak_bytes)
 
 
-def watch(command, folder, environment=None, patience=None):
-    """A command's seconds, and the peak bytes of all its processes. It is stopped at `patience`."""
+def best_device():
+    import torch
+
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def _memory(process, shared_once):
+    total = 0
+    for member in [process, *process.children(True)]:
+        with suppress(psutil.Error):
+            total += member.memory_full_info().pss if shared_once else member.memory_info().rss
+    return total
+
+
+def watch(command, folder, environment=None, patience=None, shared_once=False):
+    """A command's seconds, and the peak bytes of all its processes. It is stopped at `patience`.
+
+    `shared_once` counts the pages that processes share only once, which slows the command.
+    What the command prints goes to `output` in the folder.
+    """
     start, peak = time.perf_counter(), 0
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen(command, cwd=folder, env=environment, **quiet)
-    while process.poll() is None:
-        if patience and time.perf_counter() - start > patience:
-            process.kill()
-            return float("inf"), peak
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(True)]))
-        time.sleep(0.05)
+    with (Path(folder) / "output").open("w") as output:
+        options = {"stdout": output, "stderr": output, "start_new_session": True}
+        process = psutil.Popen(command, cwd=folder, env=environment, **options)
+    try:
+        while process.poll() is None:
+            if patience and time.perf_counter() - start > patience:
+                return float("inf"), peak
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, _memory(process, shared_once))
+            time.sleep(0.1)
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
     if process.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed.")
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{Path(output.name).read_text()[-3000:]}")
     return time.perf_counter() - start, peak
 
 

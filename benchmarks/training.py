@@ -3,9 +3,9 @@
 import torch
 from torch.nn import functional as F
 
-from benchmarks.harness import CORES, Timing, measure, report
+from benchmarks.harness import CORES, Timing, best_device, measure, report
 from benchmarks.networks import architectures, forward_flops, network, pixels
-from pipeline_lib.hardware.devices import best_device, compute_type
+from pipeline_lib.hardware.devices import compute_type
 from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
 from pipeline_lib.models.building import Normalised
 from pipeline_lib.models.densenet import DenseBlock

@@ -33,7 +33,10 @@ def digits():
     """By split, images in [0, 1] with three channels, and labels."""
     samples = {split: read_digits(Sample(split=split)) for split in ("train", "test")}
     return {
-        split: (torch.from_numpy(s.pixels).repeat(1, 3, 1, 1), torch.from_numpy(s.labels))
+        split: (
+            torch.from_numpy(s.read(slice(None))).repeat(1, 3, 1, 1),
+            torch.from_numpy(s.labels),
+        )
         for split, s in samples.items()
     }
 
@@ -92,6 +95,21 @@ def package(tmp_path):
 @pytest.fixture
 def fresh(tmp_path):
     return Project(tmp_path / "fresh")
+
+
+@pytest.fixture
+def simulated(fresh, tmp_path):
+    """A project whose commands can import the simulated GPU."""
+    if not (SHARED / "simulated-cuda").is_dir():
+        pytest.skip("the simulated device is not beside this checkout")
+    (folder := tmp_path / "device").mkdir()
+    shutil.copy(SHARED / "simulated-cuda" / "simcuda.py", folder)
+    source = SHARED / "simulated-cuda" / "stub.c"
+    as_the_driver = "-Wl,-soname,libcuda.so.1"  # A backward pass opens that library by name.
+    command = ["cc", "-shared", "-fPIC", as_the_driver, "-o", folder / "stub.so", source]
+    subprocess.run(command, check=True)
+    fresh.environment["PYTHONPATH"] = str(folder)
+    return fresh
 
 
 @pytest.fixture

@@ -34,6 +34,7 @@ TINY = {
         "data": "digits",
         "members": 40,
         "repeats": 1,
+        "targets": 1,
         "budgets": [1],
         "reading_budgets": [1],
         "target": {"hidden": [16], "epochs": 30, "learning_rate": 0.5},
@@ -44,6 +45,23 @@ TINY = {
         "audit": {"references": 4, "defend_references": False},
     },
 }
+MOCK_NVIDIA_SMI = """#!/bin/sh
+if [ "$1" = -L ]; then cat <<END
+{}
+END
+else echo 470.82; fi
+"""
+WITH_THE_SIMULATED_GPU = """
+import os, sys
+command = " ".join(sys.orig_argv)
+computes = ("engine.runner", "fork_server", "survey", "doctor")
+if any(part in command for part in computes) and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+    import simcuda
+    simcuda.install()
+    import torch
+    torch.cuda.device_count = lambda: 1
+    {}
+"""
 
 
 class Package:
@@ -60,6 +78,7 @@ class Package:
 class Project:
     def __init__(self, folder):
         self.folder, self.environment = folder, dict(os.environ)
+        self.environment["XDG_CACHE_HOME"] = str(folder.parent / "downloads")
         self.snakemake = [BIN / "snakemake"]
         self.cache = folder / "results" / "cache"
         folder.mkdir(parents=True, exist_ok=True)
@@ -71,6 +90,17 @@ class Project:
 
     def use(self, package):
         self.environment["PYTHONPATH"] = str(package.folder)
+
+    def list_gpus(self, listing):
+        """Puts an nvidia-smi on the PATH that prints `listing`."""
+        self.write({"bin/nvidia-smi": MOCK_NVIDIA_SMI.format(listing)})
+        (self.folder / "bin/nvidia-smi").chmod(0o755)
+        self.environment["PATH"] = f"{self.folder / 'bin'}{os.pathsep}{self.environment['PATH']}"
+
+    def simulate_a_gpu(self, then=""):
+        """In each process that computes. It needs the `simulated` fixture."""
+        device = Path(self.environment["PYTHONPATH"])
+        (device / "sitecustomize.py").write_text(WITH_THE_SIMULATED_GPU.format(then or "pass"))
 
     def start(self, *arguments, **options):
         command = [*self.snakemake, *arguments, "--snakefile", ROOT / "workflow" / "Snakefile"]
@@ -133,5 +163,5 @@ class Project:
         return {path.name: path.read_text() for path in paths}
 
     def artifacts(self, step="*"):
-        side = ("specs", "logs", "provenance", "resume", "locks", "publications")
+        side = ("specs", "logs", "provenance", "resume", "locks", "publications", "torchinductor")
         return sorted(p for p in self.cache.glob(f"{step}/[!.]*") if p.parent.name not in side)

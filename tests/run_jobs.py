@@ -9,6 +9,7 @@ import traceback
 from pathlib import Path
 
 from pipeline_lib.engine import worker
+from pipeline_lib.engine.job import Order
 from pipeline_lib.launch.targets import ALL, requests_of
 from pipeline_lib.reporting.publish import publish
 
@@ -18,7 +19,7 @@ plan_here = runpy.run_path(str(Path(__file__).with_name("show_plan.py")))["plan_
 def run_in_a_fork(task, after=lambda task: None):
     if not (child := os.fork()):
         try:
-            worker.run(task.output)
+            worker.run(task.output, Order.read(task.output.stem))
             after(task)
         except BaseException:
             traceback.print_exc()
@@ -35,7 +36,7 @@ def run_pending(steps=(), after=lambda task: None):
     plan, tasks, pending = plan_here()
     chosen = [t for t in tasks if t.output in pending and (not steps or t.output.step in steps)]
     for task in chosen:
-        plan.graph.write_order(task)
+        plan.graph.write_order(task, plan.config.compute.device)
         run_in_a_fork(task, after)
     if not steps:
         print(*publish(plan.publication(requests_of(ALL, plan.config))), file=sys.stderr)

@@ -12,7 +12,6 @@ from pipeline_lib.attacks.components import cosine, length
 from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
 from pipeline_lib.attacks.specs import Budget
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware.devices import in_chunks
 from pipeline_lib.plugins import Plugin
 from pipeline_lib.seeds import derive
 from pipeline_lib.studies.decomposition.tables.contest import ENTRANTS
@@ -112,12 +111,12 @@ def test_a_start_continues_an_attack(models, sample):
 def test_every_entrant_spends_the_same_gradients(models, sample):
     def gradients(method):
         attacker, calls = (
-            Attacker(models, *sample, device=torch.device("cpu"), precision="float32"),
+            Attacker(models, sample[0], device=torch.device("cpu"), precision="float32"),
             [],
         )
         for frozen in attacker.models:
             frozen.model.register_forward_hook(lambda _, __, out: calls.append(out.requires_grad))
-        attacker(method, Budget(epsilon=0.1, iterations=5, bounds=(0, 1)))
+        attacker(method, *sample, budget=Budget(epsilon=0.1, iterations=5, bounds=(0, 1)))
         return sum(calls)
 
     assert {gradients(Plugin.find(method).load()) for method, _ in ENTRANTS.values()} == {15}
@@ -145,21 +144,35 @@ def test_a_faulty_attack_is_refused(models, sample, method, message):
         api.attack(models, *sample, 0.1, method=method)
 
 
-def test_running_out_of_memory_halves_the_chunk(models, sample):
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        MemoryError(),
+        RuntimeError("CUDA error: out of memory"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_NOT_INITIALIZED"),
+        RuntimeError("GET was unable to find an engine to execute this computation"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes"),
+    ],
+)
+def test_running_out_of_memory_halves_the_chunk(models, sample, error):
     sizes = []
 
-    def greedy(problem):
+    def greedy(problem, most):
         sizes.append(len(problem.images))
-        if len(problem.images) > 16:
-            raise torch.OutOfMemoryError
+        if len(problem.images) > most:
+            raise error
         return methods.ifgsm(problem)
 
-    delta = api.attack(models, *sample, 0.1, method=greedy, chunk=60, **EXACT)
+    delta = api.attack(models, *sample, 0.1, method=greedy, most=16, chunk=500, **EXACT)
     assert sizes == [60, 30, 15, 15, 15, 15]
     assert differing(delta, api.attack(models, *sample, 0.1, **EXACT)) < 0.01
-
-    def hopeless(_):
-        raise torch.OutOfMemoryError
-
     with pytest.raises(PerturblabError, match="One image does not fit"):
-        in_chunks(hopeless, 10, 8, doing="work")
+        api.attack(models, *sample, 0.1, method=greedy, most=0)
+
+
+def test_another_error_is_not_taken_for_a_lack_of_memory(models, sample):
+    with pytest.raises(RuntimeError, match="must match the size"):
+        api.attack(models, *sample, 0.1, method=lambda problem: problem.start + torch.ones(3))

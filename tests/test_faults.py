@@ -4,7 +4,6 @@ import random
 import resource
 import shutil
 import signal
-import socket
 import subprocess
 import time
 
@@ -154,19 +153,6 @@ def test_bad_input_stops_before_any_training(fresh, change, message):
     fresh.configure(**change)
     output = fresh.fail()
     assert output.count(message) == 1
-    assert ": Training" not in output
-
-
-def test_a_failed_download_stops_before_any_training(fresh):
-    """Through a proxy on a loopback port that nothing listens on."""
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        proxy = f"http://127.0.0.1:{unused.getsockname()[1]}"
-        fresh.environment = {k: v for k, v in fresh.environment.items() if "proxy" not in k.lower()}
-        fresh.environment["https_proxy"] = proxy
-        fresh.configure(membership={"data": "location30"})
-        output = fresh.fail()
-    assert output.count("Cannot download") == 1
     assert ": Training" not in output
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
@@ -44,7 +45,14 @@ def test_a_fork_gives_what_a_process_of_its_own_gives(fresh):
 
     weights = fresh.artifacts("train")[0]
     expected = {name: tensor.clone() for name, tensor in load_weights(weights).items()}
-    assert fresh.run(str(weights.relative_to(fresh.folder)), "--force") == {"train": 1}
+    weights.unlink()
+    command = [
+        sys.executable,
+        "-m",
+        "pipeline_lib.engine.runner",
+        weights.relative_to(fresh.folder),
+    ]
+    subprocess.run(command, cwd=fresh.folder, check=True)
     assert jobs(fresh)[-1][1] == "False"
     assert all(tensor.equal(expected[name]) for name, tensor in load_weights(weights).items())
 

@@ -6,6 +6,7 @@ import tarfile
 import time
 import unicodedata
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -23,7 +24,8 @@ RANDOM = np.random.default_rng(0)
 
 
 def read_images(path, sample, **reading):
-    return reader.read_images(path, sample, Reading(**reading))
+    images = reader.read_images(path, sample, Reading(**reading))
+    return SimpleNamespace(pixels=images.read(slice(None)), **vars(images))
 
 
 def content(path):
@@ -317,7 +319,9 @@ def test_official_cifar_archives(tmp_path, hundred):
         read_images(tmp_path / "cifar.tar.gz", TRAIN)
 
 
-def test_arrays_in_either_layout_and_format(tmp_path):
+@pytest.mark.parametrize("held_bytes", [0, reader.HELD_BYTES])
+def test_arrays_in_either_layout_and_format(tmp_path, monkeypatch, held_bytes):
+    monkeypatch.setattr(reader, "HELD_BYTES", held_bytes)
     pixels, labels = RANDOM.integers(256, size=(6, 2, 7, 5), dtype=np.uint8), np.arange(6) % 3
     np.savez(tmp_path / "a.npz", x_test=pixels.transpose(0, 2, 3, 1), y_test=np.eye(3)[labels])
     with h5py.File(tmp_path / "a.h5", "w") as file:
@@ -326,6 +330,9 @@ def test_arrays_in_either_layout_and_format(tmp_path):
         images = read_images(tmp_path / name, TEST)
         assert np.array_equal(images.pixels, pixels)
         assert np.array_equal(images.labels, labels)
+    with h5py.File(tmp_path / "b.h5", "w") as file:
+        file["x_test"], file["y_test"] = pixels, [1, 1, 1, 0, 0, 0]
+    assert np.array_equal(read_images(tmp_path / "b.h5", TEST).pixels, pixels[[3, 0, 4, 1, 5, 2]])
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,9 @@ from pipeline_lib.audit.discriminator import ranked
 from pipeline_lib.audit.halves import reference_half
 from pipeline_lib.audit.memguard import find_noise, guard
 from pipeline_lib.audit.settings import DefenceClassifier
+from pipeline_lib.models.descent import descend
 from pipeline_lib.models.perceptron import Perceptron
+from pipeline_lib.models.settings import Descent
 from pipeline_lib.seeds import stream
 from pipeline_lib.studies.membership.splits import check_disjoint, make_splits
 
@@ -43,6 +45,26 @@ def test_the_perceptron_equals_torch_layers(widths):
         for model in (fast, nn.Sequential(*layers[:-1]))
     ]
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def test_16_bit_descent_stays_near_float32():
+    x = torch.randn(200, 20, generator=stream(1))
+    labels, start = x[:, :4].argmax(1), Perceptron([20, 32, 4], stream(0))(x)
+    exact, fast = (
+        descend(
+            Perceptron([20, 32, 4], stream(0)),
+            x,
+            labels,
+            loss=nn.functional.cross_entropy,
+            settings=Descent(epochs=20, learning_rate=0.1),
+            random=stream(2),
+            name="network",
+            dtype=dtype,
+        )(x)
+        for dtype in (torch.float32, torch.bfloat16)
+    )
+    assert fast.dtype == torch.float32
+    assert 0 < (fast - exact).norm() < 0.03 * (start - exact).norm()
 
 
 def test_batched_phase_one_equals_the_plain_version(defence, logits):

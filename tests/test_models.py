@@ -13,7 +13,7 @@ from pipeline_lib.models.checkpoints import load_checkpoint
 from pipeline_lib.models.densenet import densenet121
 from pipeline_lib.models.googlenet import googlenet
 from pipeline_lib.models.inference import InferenceModel
-from pipeline_lib.models.layers import restructure
+from pipeline_lib.models.layers import GlobalMean, join_channels, restructure
 from pipeline_lib.models.resnet import resnet18
 from pipeline_lib.models.senet import senet18
 from pipeline_lib.models.settings import Training
@@ -78,12 +78,23 @@ def test_restructured_blocks_match_the_plain_ones(name):
 
 
 @pytest.mark.parametrize("name", SMALL)
-def test_a_frozen_model_matches_the_plain_one(name):
-    plain, x = worn(name).eval(), torch.rand(4, 3, 8, 8, requires_grad=True)
+@pytest.mark.parametrize("count", [4, 40])
+def test_a_frozen_model_matches_the_plain_one(name, count):
+    plain, x = worn(name).eval(), torch.rand(count, 3, 8, 8, requires_grad=True)
     frozen = InferenceModel(plain, x.detach())
     assert not any(isinstance(module, nn.BatchNorm2d) for module in frozen.model.modules())
     results = [(y := f(x), torch.autograd.grad(y.square().sum(), x)) for f in (frozen, plain)]
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
+def test_joining_and_pooling_equal_torchs_own():
+    maps = [torch.randn(2, c, 3, 4).to(memory_format=torch.channels_last) for c in (1, 5)]
+    maps, weights = [each.requires_grad_() for each in maps], torch.randn(2, 6, 1, 1)
+    results = [
+        (y, torch.autograd.grad((y * weights).square().sum(), maps))
+        for y in (GlobalMean()(join_channels(maps)), nn.AdaptiveAvgPool2d(1)(torch.cat(maps, 1)))
+    ]
+    torch.testing.assert_close(*results)
 
 
 class Awkward(nn.Module):

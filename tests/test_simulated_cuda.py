@@ -1,11 +1,7 @@
 """The CUDA branches, on tensors that follow CUDA's rules but compute on the CPU."""
 
-import shutil
-import subprocess
-
 import pandas as pd
 import pytest
-from driver import SHARED
 
 NETWORKS = [
     {"name": "resnet18", "models": 4, "options": {"width": 8, "blocks": [1]}},
@@ -16,32 +12,23 @@ NETWORKS = [
 ON_THE_DEVICE = {"train", "import_checkpoint", "tune", "attack", "evaluate", "geometry"}
 
 
-@pytest.fixture
-def project(fresh, tmp_path):
-    if not (SHARED / "simulated-cuda").is_dir():
-        pytest.skip("the simulated device is not beside this checkout")
-    (folder := tmp_path / "device").mkdir()
-    shutil.copy(SHARED / "simulated-cuda" / "simcuda.py", folder)
-    source = SHARED / "simulated-cuda" / "stub.c"
-    as_the_driver = "-Wl,-soname,libcuda.so.1"  # A backward pass opens that library by name.
-    command = ["cc", "-shared", "-fPIC", as_the_driver, "-o", folder / "stub.so", source]
-    subprocess.run(command, check=True)
-    fresh.environment["PYTHONPATH"] = str(folder)
-    return fresh
-
-
 def check_api(found, dtype):
     for device in ("cpu", "cuda"):
         assert found[device]["devices"] == [device]
     assert found["cpu"]["fooling_ratio"] == found["cuda"]["fooling_ratio"] > 0.2
     assert dtype in found["dtypes"]
+    assert found["mixed devices agree"]
+    assert found["float32 modes"] == ["ieee"]
+    assert found["the user's switches"] == [True, "high"]
+    small, large = found["chunks on 8 and 80 GiB"]
+    assert large == pytest.approx(10 * small, rel=0.01)
 
 
-def test_every_job_and_the_api_with_bf16(project):
+def test_every_job_and_the_api_with_bf16(simulated):
     senet = {"name": "senet18", "models": 3, "options": NETWORKS[3]["options"]}
-    project.configure(studies=["decomposition"], decomposition={"architectures": [senet]})
-    project.build("prepare", "train")
-    (project.cache / "train").rename(project.folder / "senet")
+    simulated.configure(studies=["decomposition"], decomposition={"architectures": [senet]})
+    simulated.build("prepare", "train")
+    (simulated.cache / "train").rename(simulated.folder / "senet")
 
     study = {
         "architectures": NETWORKS,
@@ -52,15 +39,15 @@ def test_every_job_and_the_api_with_bf16(project):
         "attack": {"iterations": 1},
         "roles": {"ensemble": 2, "sources": 1, "held_out": 1},
     }
-    project.configure(studies=["decomposition"], decomposition=study)
-    check_api(project.script("on_simulated_cuda.py", "8"), "torch.bfloat16")
-    uses = {tuple(line.split()) for line in (project.folder / "uses").read_text().splitlines()}
+    simulated.configure(studies=["decomposition"], decomposition=study)
+    check_api(simulated.script("on_simulated_cuda.py", "8"), "torch.bfloat16")
+    uses = {tuple(line.split()) for line in (simulated.folder / "uses").read_text().splitlines()}
     assert {step for step, used in uses if used == "True"} == ON_THE_DEVICE
     assert not {step for step, used in uses if used == "False"} & ON_THE_DEVICE
-    table = pd.read_csv(project.folder / "results/tiny/tables/table1.csv")
+    table = pd.read_csv(simulated.folder / "results/tiny/tables/table1.csv")
     assert table.value[0] > 0.2
 
 
-def test_a_card_with_only_fp16(project):
-    project.configure(studies=["decomposition"])
-    check_api(project.script("on_simulated_cuda.py", "7"), "torch.float16")
+def test_a_card_with_only_fp16(simulated):
+    simulated.configure(studies=["decomposition"])
+    check_api(simulated.script("on_simulated_cuda.py", "7"), "torch.float16")

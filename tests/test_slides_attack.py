@@ -7,6 +7,7 @@ from pipeline_lib.audit.noisy_classifier import NoisyClassifier
 from pipeline_lib.audit.noisy_fitting import fit
 from pipeline_lib.audit.settings import Discriminator, NoisyFit
 from pipeline_lib.models.perceptron import Perceptron
+from pipeline_lib.models.sparse_perceptrons import SparsePerceptrons
 from pipeline_lib.seeds import stream
 from pipeline_lib.studies.membership.repeat import Repeat, grids
 from pipeline_lib.studies.membership.settings import Membership
@@ -42,7 +43,7 @@ def test_the_model_is_the_slides_formula(p, draws, hidden):
         "vector": lambda: 0.01,
         "fixed": lambda: 0.3,
         "linear": lambda: x @ model.map[0, 0],
-        "network": lambda: model.multiplier(x - x.mean(1)),
+        "network": lambda: Perceptron([5, 6, 5], stream(1))(x - x.mean(1)),
     }[p]()
     z = torch.randn(draws, 7, 5) if draws else None
     expected = f(x + multiplier * (1 if z is None else z))[..., 0]
@@ -52,16 +53,40 @@ def test_the_model_is_the_slides_formula(p, draws, hidden):
 @pytest.mark.parametrize("z", ["ones", "single", "expected"])
 def test_a_run_is_the_same_alone_and_in_a_batch(z):
     variants = [Variant(p, z) for p in ("scalar", "vector", "linear", "network")]
+    variants += [Variant("network", z, f="network"), Variant("fixed", z, 0.1, f="network")]
     variants += [
         Variant("fixed", z, scale, augment) for scale in (0.01, 0.3) for augment in (False, True)
     ]
     runs = [(variant, budget) for variant in variants for budget in (0.0, 1.0)]
     short = SETTINGS.model_copy(update={"epochs": 8})
-    assert len(list(grids(runs))) < len(runs) / 2
+    assert len(list(grids(runs))) < len(runs) / 2 - 1
     for run, together in zip(runs, repeat(short).fit_all(runs), strict=True):
         (alone,) = repeat(short).fit_all([run])
         assert alone["training_loss"] == pytest.approx(together["training_loss"], abs=1e-5)
         assert alone == pytest.approx(together, abs=0.002)
+
+
+@pytest.mark.parametrize("shift", [0, -1, -100])
+@pytest.mark.parametrize("learns", [True, False])
+def test_skipping_dead_units_changes_nothing(shift, learns):
+    """The shift of the biases switches off few units, many, or all."""
+    plain = [Perceptron([5, 40, 30, 3], stream(n)).double() for n in range(2)]
+    fast, random = SparsePerceptrons(plain[0], 2).requires_grad_(learns), stream("sparse")
+    with torch.no_grad():
+        for number, network in enumerate(plain):
+            for stacked, own in zip(fast.tensors, network.tensors, strict=True):
+                own += (own.ndim == 1) * shift * (0.1 + torch.rand(own.shape, generator=random))
+                stacked[number] = own
+    x = torch.randn(2, 4, 6, 5, generator=random, dtype=torch.float64, requires_grad=True)
+    expected = torch.stack([network(rows) for network, rows in zip(plain, x, strict=True)])
+    torch.testing.assert_close(found := fast(x), expected)
+    (slope,) = torch.autograd.grad(expected.square().sum(), x, retain_graph=True)
+    found.square().sum().backward()
+    torch.testing.assert_close(x.grad, slope)
+    if learns:
+        expected.square().sum().backward()
+        for stacked, *own in zip(fast.tensors, *(n.tensors for n in plain), strict=True):
+            torch.testing.assert_close(stacked.grad, torch.stack([each.grad for each in own]))
 
 
 def test_a_fit_equals_plain_adam_on_the_cross_entropy():
@@ -130,7 +155,11 @@ def test_a_collapsed_fit_is_marked_and_a_dead_p_is_restarted():
         (True, 0, 0.5),
         (True, 2, 0.5),
     ]
-    assert not repeat().fit_all([(Variant("network"), 0.0)])[0]["collapsed"]
+    (alone,) = repeat().fit_all([(Variant("network"), 0.0)])
+    assert not alone["collapsed"]
+    mixed = repeat(outputs=lambda budget: (flat if budget else repeat()).outputs(budget))
+    sound, dead = mixed.fit_all([(Variant("network"), budget) for budget in (0.0, 1.0)])
+    assert (sound, dead["restarts"]) == (pytest.approx(alone, abs=0.002), 2)
 
 
 def test_tables_share_their_runs():

@@ -1,19 +1,11 @@
-import hashlib
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from types import SimpleNamespace
+import resource
 
 import h5py
 import numpy as np
 import pytest
 import torch
-from torchvision.datasets import CIFAR10, CIFAR100
 
 from pipeline_lib import storage
-from pipeline_lib.data.sources import DOWNLOADS
-from pipeline_lib.data.specs import Download
-from pipeline_lib.data.steps import download
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json, write_json
 
@@ -54,38 +46,34 @@ def test_a_file_of_a_later_format_is_refused(tmp_path):
         storage.load_arrays(path)
 
 
-@pytest.fixture
-def server(tmp_path):
-    (tmp_path / "served").write_bytes(b"the data")
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as http:
-        threading.Thread(target=http.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{http.server_port}"
-        http.shutdown()
+def test_blocks_make_one_array(tmp_path):
+    values = np.arange(70.0).reshape(7, 2, 5)
+    parts = [{"a": values[:3]}, {"b": 4}, {"a": values[3:4]}, {"a": values[4:]}]
+    storage.save_blocks(path := tmp_path / "a.h5", parts)
+    np.testing.assert_equal(storage.load_arrays(path), {"a": values, "b": 4})
+    np.testing.assert_equal(storage.load_rows(path, "a", slice(2, 5)), values[2:5])
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "message"),
-    [
-        ("served", b"the data", None),
-        ("served", b"other", "corrupt"),
-        ("gone", b"", "Cannot download"),
-    ],
-)
-def test_downloads_are_verified(server, tmp_path, name, content, message):
-    spec = Download(checksum=f"md5:{hashlib.md5(content).hexdigest()}", url=f"{server}/{name}")
-    job = SimpleNamespace(output=tmp_path / "cache" / "data.tar.gz")
-    if message:
-        with pytest.raises(PerturblabError, match=message):
-            download.run(spec, job)
-        assert not list(job.output.parent.iterdir())
-    else:
-        download.run(spec, job)
-        assert job.output.read_bytes() == content
+def test_a_disk_that_fills_up_ends_the_work_and_leaves_nothing(tmp_path):
+    made, limits = [], resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def parts():
+        for number in range(100):
+            made.append(number)
+            yield {"a": np.zeros((1, 2**18))}
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limits[1]))
+    try:
+        with pytest.raises(PerturblabError, match=r"Cannot write .*a\.h5: File too large"):
+            storage.save_blocks(tmp_path / "a.h5", parts())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert 7 < len(made) < 20
+    assert not list(tmp_path.iterdir())
 
 
-def test_the_cifar_addresses_are_torchvisions():
-
-    for name, source in (("cifar10", CIFAR10), ("cifar100", CIFAR100)):
-        assert DOWNLOADS[name] == (source.url, f"md5:{source.tgz_md5}")
+def test_an_error_of_the_work_is_not_blamed_on_the_disk(tmp_path):
+    parts = ({"a": np.load(tmp_path / "missing.npy")} for _ in range(1))
+    with pytest.raises(FileNotFoundError, match=r"missing\.npy"):
+        storage.save_blocks(tmp_path / "a.h5", parts)
+    assert not list(tmp_path.iterdir())

@@ -33,7 +33,7 @@ class Attacker:
         self.models, self.device = [InferenceModel(model, probe, dtype) for model in models], device
         fitting = chunk_for(device, sum(model.bytes_per_image(probe) for model in self.models))
         floor = SMALLEST_CPU_CHUNK_PIXELS // probe[0, 0].numel() if device.type == "cpu" else 1
-        self.chunks = Chunks(chunk or max(fitting, floor))
+        self.chunks = Chunks(chunk or max(fitting, floor), device)
 
     @true_float32()
     def __call__(

@@ -2,8 +2,7 @@
 
 import math
 import os
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 CORES_VARIABLE = "PERTURBLAB_CORES"
-SECONDS_BETWEEN_LOOKS = 1
 
 
 def usable(given: float = math.inf) -> int:
@@ -35,44 +33,57 @@ def _is_held(path: Path) -> bool:
     return True
 
 
-class Share:
-    """A job holds a lock for each thread that it was given. So each sees how many are taken."""
-
-    def __init__(self, folder: Path, own: int, cores: int) -> None:
-        self._folder, self._own, self._cores = folder, own, cores
-        self._last_look, self._seen, self._threads = time.monotonic(), own, own
-
-    def threads(self) -> int:
-        """More than its own only after two looks, since one job ends before the next starts."""
-        if time.monotonic() - self._last_look >= SECONDS_BETWEEN_LOOKS:
-            taken = sum(map(_is_held, self._folder.glob("core-*")))
-            due = max(self._own * self._cores // max(taken, self._own), self._own)
-            self._threads, self._seen = min(due, self._seen), due
-            self._last_look = time.monotonic()
-        return self._threads
-
-
-_shares: list[Share] = []
+_folders: list[Path] = []
 
 
 @contextmanager
 def taking(folder: Path) -> Iterator[None]:
-    """For as long as a job runs. Outside a local run it does nothing."""
+    """A local job holds a lock for each thread that it was given, so that others can count them."""
     with ExitStack() as held:
-        if CORES_VARIABLE in os.environ and (threads := reserved()):
-            paths, left = (folder / f"core-{number}" for number in count()), threads
+        if CORES_VARIABLE in os.environ:
+            paths, left = (folder / f"core-{number}" for number in count()), reserved()
             while left:
                 with suppress(Timeout):
                     held.enter_context(FileLock(next(paths), blocking=False))
                     left -= 1
-            _shares.append(Share(folder, threads, cores=int(os.environ[CORES_VARIABLE])))
-            held.callback(_shares.pop)
+            _folders.append(folder)
+            held.callback(_folders.pop)
         yield
 
 
-def use_idle_cores() -> None:
-    """For work whose result is the same on any number of threads. Call it often."""
-    import torch
+def may_fork() -> bool:
+    """Only a local job does, and only on one thread: a pool of threads does not survive a fork."""
+    return bool(_folders) and reserved() == 1
 
-    if _shares and (threads := _shares[-1].threads()) != torch.get_num_threads():
-        torch.set_num_threads(threads)
+
+def share() -> int:
+    """How many cores this job may use now: its own, and its part of the idle ones."""
+    taken = sum(map(_is_held, _folders[-1].glob("core-*")))
+    return max(int(os.environ[CORES_VARIABLE]) // max(taken, 1), 1)
+
+
+def _start(task: Callable[[], object]) -> int | None:
+    try:
+        child = os.fork()
+    except OSError:
+        return None
+    if not child:
+        try:
+            task()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return child
+
+
+def side_by_side(tasks: Sequence[Callable[[], object]]) -> None:
+    """Runs the first task here and each other in a fork, where it rounds exactly as it would here.
+
+    More threads would not. A task whose fork fails is run here too, which raises its error.
+    """
+    own, *others = tasks
+    children = [_start(task) for task in others]
+    own()
+    for task, child in zip(others, children, strict=True):
+        if not child or os.waitpid(child, 0)[1]:
+            task()

@@ -40,12 +40,12 @@ def _row(case: Case, found: Findings) -> str:
     )
 
 
-def _cases(device: torch.device, config: Config) -> list[Case]:
+def _cases(device: torch.device, config: Config, is_first_of_its_kind: bool) -> list[Case]:
     """Compiling a full-size network takes minutes, so those with one block a stage stand in."""
     cases = [Case(name) for name in BUILT_IN_NETWORKS]
     if device == CPU:
         print("Runs never compile on a CPU, where it gains nothing.")
-    elif config.compute.compile:
+    elif config.compute.compile and is_first_of_its_kind:
         try:
             check_compiler(device)
         except PerturblabError as error:
@@ -56,11 +56,15 @@ def _cases(device: torch.device, config: Config) -> list[Case]:
     return cases
 
 
-def _examine_device(device: torch.device, config: Config) -> bool:
-    name = f"{processor()}, one core" if device == CPU else torch.cuda.get_device_name(device)
+def _name(device: torch.device) -> str:
+    return f"{processor()}, one core" if device == CPU else torch.cuda.get_device_name(device)
+
+
+def _examine_device(device: torch.device, config: Config, earlier: list[torch.device]) -> bool:
+    name = _name(device)
     dtype = str(compute_type(device, config.compute.precision)).removeprefix("torch.")
     print(f"\n{device}: {name}, in {dtype}", flush=True)
-    cases, is_sound = _cases(device, config), True
+    cases, is_sound = _cases(device, config, name not in map(_name, earlier)), True
     print(HEADER, UNITS, sep="\n")
     for case in cases:
         try:
@@ -102,7 +106,7 @@ def examine(config_files: list[Path]) -> bool:
     print("Each network trains and is attacked briefly, and is compared with float32 on the CPU.")
     with one_thread():
         devices = [CPU, *(torch.device("cuda", index) for index in range(count))]
-        verdicts = [_examine_device(device, config) for device in devices]
+        verdicts = [_examine_device(d, config, devices[:n]) for n, d in enumerate(devices)]
     _time_the_config(config)
     if not all(verdicts):
         print(

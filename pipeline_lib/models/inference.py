@@ -10,22 +10,22 @@ from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
 from pipeline_lib.hardware.chunks import Chunks, chunk_for
-from pipeline_lib.hardware.cores import use_idle_cores
 from pipeline_lib.hardware.devices import autocast, true_float32
 from pipeline_lib.models.layers import join_channels
 
 FEWEST_IMAGES_TO_SPREAD = 32
 
 
-def takes_channels_last(model: nn.Module, probe: Tensor) -> bool:
-    """A network that flattens with `view` does not. `model` is in evaluation mode."""
-    trial = copy.deepcopy(model).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+def to_fastest_layout(model: Any, probe: Tensor) -> torch.memory_format:
+    """Channels-last, unless the network flattens with `view`. `model` is in evaluation mode."""
     try:
         with torch.no_grad():
-            trial(probe.contiguous(memory_format=torch.channels_last))
+            model.to(memory_format=torch.channels_last)
+            model(probe.contiguous(memory_format=torch.channels_last))
     except RuntimeError:
-        return False
-    return True
+        model.to(memory_format=torch.contiguous_format)
+        return torch.contiguous_format
+    return torch.channels_last
 
 
 class ScaleAndShift(nn.Module):
@@ -39,17 +39,14 @@ class ScaleAndShift(nn.Module):
         scale = norm.weight / (norm.running_var + norm.eps).sqrt()
         self.register_buffer("scale", scale.view(-1, 1, 1))
         self.register_buffer("shift", (norm.bias - scale * norm.running_mean).view(-1, 1, 1))
-        self._spread: tuple[Tensor, Tensor] | None = None
+        self._spread: dict[object, tuple[Tensor, Tensor]] = {}
 
     def _like(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Repeated over the pixels, since a CPU does not vectorise over a few channels."""
-        if not self._spread or (self._spread[0].shape, self._spread[0].dtype) != (
-            image.shape,
-            image.dtype,
-        ):
+        if (kind := (image.shape, image.dtype)) not in self._spread:
             scale, shift = (torch.empty_like(image).copy_(v) for v in (self.scale, self.shift))
-            self._spread = scale, shift
-        return self._spread
+            self._spread = {kind: (scale, shift)}
+        return self._spread[kind]
 
     def forward(self, x: Tensor) -> Tensor:
         if x.is_cpu and len(x) >= FEWEST_IMAGES_TO_SPREAD:
@@ -60,9 +57,10 @@ class ScaleAndShift(nn.Module):
 
 
 def _without_norms(model: nn.Module) -> nn.Module:
+    """The result shares the layers that it does not replace."""
     tracer = torch.fx.Tracer(autowrap_functions=(join_channels,))
     traced = torch.fx.GraphModule(model, tracer.trace(model))
-    folded = fuse(traced, no_trace=True).eval().requires_grad_(False)
+    folded = fuse(traced, inplace=True, no_trace=True).eval().requires_grad_(False)
     for name, module in list(folded.named_modules()):
         if type(module) is nn.BatchNorm2d and module.affine and module.track_running_stats:
             folded.set_submodule(name, ScaleAndShift(module))
@@ -86,19 +84,16 @@ class InferenceModel:
             folded = _without_norms(self.model)
             if (folded(probe) - expected).abs().max() <= 1e-2 * expected.abs().max():
                 self.model = folded
-        if takes_channels_last(self.model, probe):
-            self.layout = torch.channels_last
-            self.model.to(memory_format=self.layout)  # type: ignore[call-overload]
-        self.dtype = dtype
+        self.layout, self.dtype = to_fastest_layout(self.model, probe), dtype
         for module in self.model.modules():
             if type(module) is nn.Conv2d:  # Cast once, or autocast would on every call.
                 module.to(dtype)
 
     def __call__(self, images: Tensor) -> Tensor:
-        use_idle_cores()
         with autocast(images.device, self.dtype):
             return self.model(images.contiguous(memory_format=self.layout)).float()
 
+    @true_float32()
     def bytes_per_image(self, probe: Tensor) -> int:
         """The activations that a backward pass keeps."""
         weights = {tensor.data_ptr() for tensor in self.model.parameters()}
@@ -121,7 +116,7 @@ class Predictor:
         probe = probe[:2].to(device, torch.float32)
         self.models, self.device = [InferenceModel(model, probe) for model in models], device
         largest = max(model.bytes_per_image(probe) for model in self.models)
-        self.chunks = Chunks(chunk_for(device, largest))
+        self.chunks = Chunks(chunk_for(device, largest), device)
 
     @torch.no_grad()
     @true_float32()

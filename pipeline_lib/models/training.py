@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.hardware.devices import autocast, true_float32
-from pipeline_lib.models.inference import takes_channels_last
+from pipeline_lib.models.inference import to_fastest_layout
 from pipeline_lib.models.layers import restructure
 from pipeline_lib.models.pixels import to_unit
 from pipeline_lib.models.settings import Training
@@ -38,6 +38,7 @@ class Trainer:
     Each epoch is seeded on its own, so a run restored from `state()` equals an unbroken one.
     """
 
+    @true_float32()
     def __init__(
         self,
         model: nn.Module,
@@ -53,12 +54,10 @@ class Trainer:
             raise PerturblabError(f"{len(pixels)} training images do not fill one `batch_size`.")
         self.device, self.dtype, self.settings, self.seed = pixels.device, dtype, settings, seed
         self.model, self.labels, self.epoch = model.to(self.device).eval(), labels, 0
-        self.padded = F.pad(
-            pixels.permute(0, 2, 3, 1), [0, 0, *[settings.crop_padding] * 4]
-        ).contiguous()
-        fast = takes_channels_last(model, to_unit(pixels[:2]))
-        self.layout = torch.channels_last if fast else torch.contiguous_format
-        restructure(model.to(memory_format=self.layout), compiled)  # type: ignore[call-overload]
+        margins = [0, 0, *[settings.crop_padding] * 4]
+        self.padded = F.pad(pixels.permute(0, 2, 3, 1), margins).contiguous()
+        self.layout = to_fastest_layout(model, to_unit(pixels[:2]))
+        restructure(model, compiled)
         self.optimiser = torch.optim.SGD(
             model.parameters(),
             settings.learning_rate,

@@ -43,6 +43,7 @@ class Plot:
         buffer = io.BytesIO()
         undated = {"CreationDate": None} if suffix == "pdf" else {}
         self.figure.savefig(buffer, format=suffix, dpi=130, metadata=undated)
+        self.figure.set_layout_engine(None)  # It is laid out now, and that takes a drawing.
         if suffix == "png" and not self.photographs:  # A palette keeps the page small.
             image, buffer = Image.open(buffer).convert("RGB"), io.BytesIO()
             image.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "png")

@@ -10,7 +10,7 @@ rule tune:
         "results/cache/tune/{what}-{key}.json",
     log:
         LOG,
-    priority: 5
+    priority: 9
     resources:
         gpu=link.local_gpu,
     params:
@@ -32,7 +32,7 @@ rule attack:
         "results/cache/attack/{what}-{key}.h5",
     log:
         LOG,
-    priority: 4
+    priority: 8
     resources:
         gpu=link.local_gpu,
     params:
@@ -53,6 +53,7 @@ rule evaluate:
         "results/cache/evaluate/{what}-{key}.h5",
     log:
         LOG,
+    priority: 7
     resources:
         gpu=link.local_gpu,
     params:

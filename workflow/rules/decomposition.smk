@@ -10,6 +10,7 @@ rule decompose:
         "results/cache/decompose/{what}-{key}.h5",
     log:
         LOG,
+    priority: 7
     params:
         subject=subject,
     message:
@@ -28,6 +29,7 @@ rule geometry:
         "results/cache/geometry/{what}-{key}.h5",
     log:
         LOG,
+    priority: 7
     resources:
         gpu=link.local_gpu,
     params:
@@ -47,6 +49,7 @@ rule export:
         "results/cache/export/{what}-{key}.h5",
     log:
         LOG,
+    priority: 7
     params:
         subject=subject,
     message:

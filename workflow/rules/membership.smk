@@ -82,6 +82,7 @@ rule release:
         "results/cache/release/{what}-{key}.h5",
     log:
         LOG,
+    priority: 6
     params:
         subject=subject,
     message:
@@ -120,6 +121,7 @@ rule audit:
         "results/cache/audit/{what}-{key}.json",
     log:
         LOG,
+    priority: 6
     params:
         subject=subject,
     message:

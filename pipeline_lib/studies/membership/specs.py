@@ -112,6 +112,10 @@ class FitAttacks(Spec):
     seed: int
     repeat: int
 
+    @property
+    def libraries(self) -> list[str]:
+        return ["torch.fx.experimental.symbolic_shapes"]  # Passing a gradient in imports it.
+
 
 class OutputDefence(Record):
     kind: Literal["memguard", "top k", "rounding", "temperature", "label only"]

@@ -1,0 +1,46 @@
+import re
+
+import pytest
+import torch
+
+from pipeline_lib.hardware.devices import CPU
+from pipeline_lib.launch import checkup
+
+# One network on small images stands in for the four, and a factor for what compiling would give.
+QUICK = (
+    "from pipeline_lib.launch import checkup, doctor; "
+    "doctor.BUILT_IN_NETWORKS = ['resnet18']; doctor.check_compiler = lambda _: None; "
+    "checkup.SHAPE, checkup.GPU_BATCH, checkup.SHORT_BATCH = (3, 8, 8), 4, 4; "
+    "torch.compile = lambda loss, **_: lambda *batch: {} * loss(*batch)"
+)
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "ok"), (2, "DIFFERS")])
+def test_the_doctor_finds_a_device_that_compiles_wrongly(simulated, factor, verdict):
+    simulated.simulate_a_gpu(QUICK.format(factor))
+    done = simulated.command("doctor")
+    assert done.returncode == (verdict != "ok"), done.stderr
+    rows = re.findall(r"(?m)^(resnet18\D*?) +\d.* (\w+)$", done.stdout)
+    assert rows == [
+        ("resnet18", "ok"),
+        ("resnet18", "ok"),
+        ("resnet18, short", "ok"),
+        ("resnet18, short, compiled", verdict),
+    ]
+    assert re.search(r"3 train.*\nExpect about \d+ \w+ on 1 GPU", done.stdout)
+    assert not simulated.artifacts()
+
+
+@pytest.mark.parametrize("name", ["densenet121", "googlenet", "senet18"])
+def test_sound_hardware_passes(name, monkeypatch):
+    monkeypatch.setattr(checkup, "SHAPE", (3, 8, 8))
+    found = checkup.examine_case(checkup.Case(name, is_short=True), CPU, "auto")
+    assert found.agrees
+    assert (found.loss_error > 0) == torch.cpu._is_avx512_bf16_supported()
+
+
+def test_the_doctor_names_an_unusable_gpu(fresh):
+    fresh.list_gpus("GPU 0: Mock (UUID: GPU-0)")
+    done = fresh.command("doctor")
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: nvidia-smi finds a GPU, but torch")

@@ -1,0 +1,47 @@
+"""The membership study on several targets."""
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from pipeline_lib.reporting.tables import over_repeats
+
+
+def t_interval(values):
+    return stats.ttest_1samp(values, 0).confidence_interval()
+
+
+def test_an_interval_covers_the_choice_of_target():
+    by_target = np.array([[0.70, 0.71], [0.80, 0.79], [0.75, 0.77]])
+    values, targets = by_target.ravel(), [4, 4, 0, 0, 9, 9]
+    for clusters, independent in [(targets, by_target.mean(1)), (None, values), ([0] * 6, values)]:
+        row = over_repeats(values, clusters=clusters)
+        assert (row["low"], row["high"]) == pytest.approx(t_interval(independent))
+        assert row["sd"] == pytest.approx(values.std(ddof=1))
+
+
+def test_the_tables_rest_on_all_targets(finished):
+    folder = finished.folder / "results/tiny"
+    alone = (folder / "memguard.h5").read_bytes()
+    finished.configure(membership={"repeats": 3, "targets": 3})
+    assert finished.build()["release"] == 2
+    assert (folder / "memguard.h5").read_bytes() == alone
+
+    accuracies, members = [], set()
+    for path in finished.artifacts("release"):
+        with h5py.File(path) as release:
+            accuracies.append(np.mean(release["own_attack"][0] == release["member"][()]))
+            members.add(frozenset(release["split_members"]))
+    assert len(members) == 3
+    memguard, targets, learned = (
+        pd.read_csv(folder / f"tables/{id}.csv")
+        for id in ("memguard", "targets", "exp2_deterministic")
+    )
+    own = memguard.set_index("measure").loc["own attack accuracy"]
+    assert [own.low, own.high] == pytest.approx(np.clip(t_interval(accuracies), 0, 1), abs=1e-4)
+    each = targets.pivot(index="target", columns="measure", values="value")
+    assert each["own attack, budget 1"].tolist() == pytest.approx(accuracies, abs=1e-4)
+    non_linear = learned.set_index("variant").value["Non-Linear"]
+    assert each["non-linear p, budget 1"].mean() == pytest.approx(non_linear, abs=1e-4)

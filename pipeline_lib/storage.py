@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 ALL_ROWS = slice(None)
 # Images are worked on in blocks of so many values, and stored in chunks of so many bytes.
-BLOCK_VALUES, CHUNK_BYTES = 2**24, 2**20
+BLOCK_VALUES, CHUNK_BYTES = 2**23, 2**20
 
 
 def blocks(count: int, shape: Sequence[int]) -> list[slice]:

@@ -20,7 +20,7 @@ def arrays(path):
 
 def test_small_blocks_give_the_same_files(fresh, package, tmp_path):
     small = Project(tmp_path / "small")
-    package.edit("storage.py", "= 2**24, 2**20", "= 17 * 64, 1000")
+    package.edit("storage.py", "= 2**23, 2**20", "= 17 * 64, 1000")
     small.use(package)
     for project in (fresh, small):
         project.configure(

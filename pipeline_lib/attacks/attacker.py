@@ -16,6 +16,8 @@ from pipeline_lib.settings import Precision
 Method = Callable[[Problem], Tensor]
 # Below so many images a chunk, a CPU spends its time on dispatch and on reading weights.
 SMALLEST_CPU_CHUNK_PIXELS = 64 * 32 * 32
+# Of the images, in one step of an attack.
+WORKING_COPIES = 8
 
 
 class Attacker:
@@ -31,7 +33,8 @@ class Attacker:
         """`probe` holds images like those to attack."""
         probe, dtype = probe[:2].detach().to(device, torch.float32), compute_type(device, precision)
         self.models, self.device = [InferenceModel(model, probe, dtype) for model in models], device
-        fitting = chunk_for(device, sum(model.bytes_per_image(probe) for model in self.models))
+        activations = sum(model.bytes_per_image(probe) for model in self.models)
+        fitting = chunk_for(device, activations + WORKING_COPIES * probe[0].nbytes)
         floor = SMALLEST_CPU_CHUNK_PIXELS // probe[0, 0].numel() if device.type == "cpu" else 1
         self.chunks = Chunks(chunk or max(fitting, floor), device)
 

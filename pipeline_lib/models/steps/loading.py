@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.hardware.memory import releasing
 from pipeline_lib.models.checks import PROBE_IMAGES
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.pixels import from_unit, to_unit
@@ -32,7 +33,7 @@ class StoredImages:
         self.shape = load_shapes(prepared.path)["image"][1:]
 
     def blocks(self) -> Iterator[slice]:
-        return track(blocks(len(self.labels), self.shape), doing="blocks of images")
+        return releasing(track(blocks(len(self.labels), self.shape), doing="blocks of images"))
 
     def pixels(self, rows: slice = ALL_ROWS) -> Tensor:
         return torch.from_numpy(load_rows(self._path, "image", rows))
@@ -47,7 +48,7 @@ class StoredImages:
 
     def predicted(self, predict: Predictor, bounds: Sequence[float], count: int) -> Tensor:
         """(models, images), for the first `count` images or fewer."""
-        parts = blocks(min(count, len(self.labels)), self.shape)
+        parts = releasing(blocks(min(count, len(self.labels)), self.shape))
         return torch.cat([predict(self.within(bounds, rows)) for rows in parts], 1)
 
     def blueprint(self, network: Network) -> Blueprint:

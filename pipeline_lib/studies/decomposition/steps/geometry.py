@@ -7,6 +7,7 @@ from pipeline_lib.attacks.components import coefficients, cosine, length, pertur
 from pipeline_lib.attacks.specs import Bounds
 from pipeline_lib.attacks.steps.loading import load_perturbation
 from pipeline_lib.engine.job import Job
+from pipeline_lib.hardware.memory import releasing
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.models.store import load_model
@@ -36,7 +37,7 @@ def _plane(
     across, up = (grid.reshape(-1, 1, 1, 1) for grid in torch.meshgrid(axis, axis, indexing="xy"))
     classes = [
         predict(perturb(image, across[rows] * directions[0] + up[rows] * directions[1], bounds))
-        for rows in blocks(len(across), image.shape)
+        for rows in releasing(blocks(len(across), image.shape))
     ]
     return torch.cat(classes, 1).unflatten(1, (POINTS, POINTS))
 

@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from benchmarks.harness import watch
+from benchmarks.harness import CORES, watch
 from pipeline_lib.config import validate
 from pipeline_lib.data.digits import load_digits
 
@@ -58,6 +58,28 @@ def cost_of_a_job(folder, more=100):
     print(f"| One more tiny job | {(seconds[1] - seconds[0]) / more:.2f} | |", flush=True)
 
 
+def one_job_alone(folder):
+    """An attack of 50 iterations on 1,000 images of 32x32, against one of the laptop's ResNets."""
+    save_image_folders(folder / "images", 5000)
+    study = {
+        "data": "images",
+        "image_size": 32,
+        "architectures": [
+            {"name": "resnet18", "models": 3, "options": {"width": 16, "blocks": [1] * 4}}
+        ],
+        "training": {"epochs": 1, "schedule": "one_cycle"},
+        "attack": {"iterations": 50},
+        "roles": {"ensemble": 1},
+        "tables": ["table1"],
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump({"decomposition": study}))
+    watch([PERTURBLAB, "run", "decomposition", "--until", "attack"], folder)
+    attack = str(next(folder.glob("results/cache/attack/*")).relative_to(folder))
+    for cores in (1, CORES):
+        label = f"One attack alone, `--cores {cores}`"
+        timed(label, folder, "run", attack, "--force", "--cores", str(cores))
+
+
 def run():
     print(HEADER)
     with tempfile.TemporaryDirectory() as name:
@@ -75,6 +97,7 @@ def run():
         timed("The demo, nothing to do", folder, "run", "--preset", "demo")
         cost_of_a_job(folder)
         timed("`perturblab doctor`", folder, "doctor")
+        one_job_alone(folder / "alone")
 
 
 def run_files():

@@ -1,4 +1,4 @@
-"""Memory on 5,000 images of 224x224, and what an idle core gains. It takes 40 GB of disk."""
+"""Memory on 5,000 images of 224x224. It takes 40 GB of disk."""
 
 import tempfile
 from pathlib import Path
@@ -8,7 +8,7 @@ import yaml
 from PIL import Image
 
 from benchmarks.commands import HEADER, PERTURBLAB
-from benchmarks.harness import CORES, watch
+from benchmarks.harness import watch
 from pipeline_lib.data.digits import load_digits
 
 SIDE, COUNTS = 224, {"train": 1000, "test": 5000}
@@ -56,7 +56,3 @@ def run():
         timed(f"Table 1, figures and perturbations of {COUNTS['test']:,} images of 224x224", "run")
         file = "results/large/perturbations/small.h5"
         timed("`perturblab export` of them", "export", file, "--out", "png")
-        attack = str(next(folder.glob("results/cache/attack/*")).relative_to(folder))
-        for cores in (1, CORES):
-            label = f"One attack on them alone, `--cores {cores}`"
-            timed(label, "run", attack, "--force", "--cores", str(cores))

@@ -57,10 +57,14 @@ class DenseBlock(Restructurable):
         # Sharing pays only once a compiler fuses the scale and shift with the ReLU.
         self.restructured = compiled
 
+    def _pairs(self) -> list[tuple[nn.Module, nn.Module]]:
+        """Each layer with its norm. torch 2.9 cannot compile a `zip` of unequal lengths."""
+        return [(self.norms[position], layer) for position, layer in enumerate(self.layers)]
+
     def _with_shared_statistics(self, x: Tensor) -> Tensor:
         """Standardises each map once. The plain form does it again in every later layer."""
         maps, mean, variance = _standardise(x, self.norms[0])
-        for norm, layer in zip(self.norms, self.layers, strict=False):
+        for norm, layer in self._pairs():
             new = _standardise(layer(_activate(norm, maps, mean, variance)), norm)
             maps = torch.cat([maps, new[0]], 1)
             mean, variance = torch.cat([mean, new[1]]), torch.cat([variance, new[2]])
@@ -69,7 +73,7 @@ class DenseBlock(Restructurable):
     def forward(self, x: Tensor) -> Tensor:
         if self.restructured and self.training:
             return self._with_shared_statistics(x)
-        for norm, layer in zip(self.norms, self.layers, strict=False):
+        for norm, layer in self._pairs():
             x = join_channels([x, layer(norm(x).relu_())])
         return self.norms[-1](x).relu_()
 

@@ -49,6 +49,8 @@ def _is_compiled(spec: Train, device: torch.device, images: int) -> bool:
     except PerturblabError as error:
         log.warning("Training uncompiled, which is slower. %s", error)
         return False
+    # A network that it cannot compile then trains uncompiled too, with torch's warning.
+    torch._dynamo.config.suppress_errors = True
     return True
 
 

@@ -1,9 +1,10 @@
 """Atomic writes, versioned JSON and the size limit. Light enough for planning to import."""
 
+import hashlib
 import json
 import os
+import secrets
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -18,9 +19,20 @@ FORMAT_VERSION = 1
 MAX_BYTES = 8 * 2**30
 
 
+def _temporary_prefix(path: Path) -> str:
+    return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
+
+
 def temporary_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{uuid.uuid4().hex}.partial")
+    return path.with_name(f"{_temporary_prefix(path)}{secrets.token_hex(8)}.partial")
+
+
+def remove_unfinished(path: Path) -> None:
+    """What killed writers of that file left. Call it only while no other can be at work."""
+    for left in path.parent.glob(f"{_temporary_prefix(path)}*.partial"):
+        if left.is_file():
+            left.unlink(missing_ok=True)
 
 
 @contextmanager

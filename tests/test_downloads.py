@@ -102,6 +102,12 @@ def test_it_gives_up_and_says_why(server, tmp_path):
     assert not (tmp_path / "project").exists()
 
 
+def test_a_folder_that_cannot_keep_it_is_named(server, tmp_path):
+    (tmp_path / "user").touch()
+    with pytest.raises(PerturblabError, match=r"Cannot keep the download in .*XDG_CACHE_HOME"):
+        server.get("good")
+
+
 def test_other_jobs_run_while_a_download_waits(fresh):
     """Through a proxy on loopback, which answers nothing until the models are trained."""
     with socket.create_server(("127.0.0.1", 0)) as proxy:

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from driver import BIN, NETWORK
 
+from pipeline_lib.files import temporary_beside
 from pipeline_lib.storage import load_weights
 
 
@@ -124,7 +125,10 @@ def test_a_failed_write_is_named_and_leaves_no_artifact(finished):
     )
     assert f"Cannot write {job}" in output
     assert not list(export.parent.glob("*"))
+    killed, anothers = (temporary_beside(export.with_name(n)) for n in (export.name, "other.h5"))
+    killed.touch(), anothers.touch()
     assert finished.run(job) == {"export": 1}
+    assert set(export.parent.glob("*")) == {export, anothers}
 
 
 def test_a_diverged_model_is_named(fresh):

@@ -22,6 +22,10 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
+def _is_there(path: Path, checksum: str) -> bool:
+    return path.exists() and sha256(path) == checksum
+
+
 def _append_the_rest(url: str, partial: Path) -> None:
     headers = {"Accept-Encoding": "identity", "User-Agent": "perturblab"}
     headers |= {"Range": f"bytes={_size(partial)}-"} if _size(partial) else {}
@@ -55,10 +59,12 @@ def _try(url: str, partial: Path, checksum: str) -> str | None:
 
 def fetch(urls: list[str], checksum: str, path: Path) -> None:
     """Leaves the file at `path`. Several runs may ask for it at once."""
+    if _is_there(path, checksum):  # The folder need not be writable then.
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial, failures = path.with_name(f"{path.name}.partial"), dict[str, str]()
     with FileLock(path.with_name(f"{path.name}.lock")):
-        if path.exists() and sha256(path) == checksum:
+        if _is_there(path, checksum):
             return
         idle_rounds, furthest = 0, _size(partial)
         while idle_rounds < ROUNDS:

@@ -1,5 +1,6 @@
 """What a step is, what it is told, and where its files live."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, SerializationInfo, WrapSerializer
 
 CACHE = Path("results/cache")
 LOCKS = CACHE / "locks"
-COMPILED = CACHE / "torchinductor"
 # What the cache keeps about each artifact, by folder and suffix.
 SIDE_FILES = {"specs": ".json", "logs": ".log", "provenance": ".json", "locks": ""}
 KEY_LENGTH = 20
@@ -19,6 +19,11 @@ T = TypeVar("T")
 
 def side_file(kind: str, stem: str) -> Path:
     return CACHE / kind / f"{stem}{SIDE_FILES[kind]}"
+
+
+def share_compile_cache() -> None:
+    """Among all jobs and nodes. torch would keep one in each node's temporary folder."""
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(CACHE.absolute() / "torchinductor"))
 
 
 def resume_files(stem: str) -> list[Path]:

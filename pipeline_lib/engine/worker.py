@@ -12,13 +12,21 @@ from typing import Any, get_type_hints
 
 from filelock import FileLock
 
-from pipeline_lib.engine.artifact import COMPILED, LOCKS, Artifact, find, resume_files, side_file
+from pipeline_lib.engine.artifact import (
+    LOCKS,
+    Artifact,
+    find,
+    resume_files,
+    share_compile_cache,
+    side_file,
+)
 from pipeline_lib.engine.code import code_version
 from pipeline_lib.engine.hashes import Hashes
 from pipeline_lib.engine.job import Job, Order, check_unchanged
 from pipeline_lib.engine.receipts import checksum, read_receipt, write_receipt
 from pipeline_lib.engine.watch import Watch
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.files import remove_unfinished
 from pipeline_lib.hardware import cores, gpus
 from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
 from pipeline_lib.plugins import Plugin
@@ -67,6 +75,7 @@ def run(output: Artifact, order: Order) -> None:
     with FileLock(side_file("locks", output.stem)):
         if _is_made(output, inputs, hashes):
             return
+        remove_unfinished(output.path)
         log.debug("Started on %s", order.subject)
         gc.disable()  # Importing torch makes a million objects, none of them garbage.
         for code in (order.step, *order.plugins):
@@ -89,8 +98,7 @@ def main(given: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
     output = Artifact(path=parser.parse_args(given).output)
-    # All jobs and nodes share what any of them has compiled.
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(COMPILED.absolute()))
+    share_compile_cache()
     keep_freed_memory(JOB_BYTES)
     try:
         _log_to_terminal_and_file(output)

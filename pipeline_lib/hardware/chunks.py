@@ -55,7 +55,10 @@ class Chunks:
     """Their size is halved, for good, whenever memory runs out."""
 
     def __init__(self, size: int, device: torch.device) -> None:
-        self.size, self._may_fork = size, device.type == "cpu" and cores.may_fork()
+        self.size = size
+        # A pool of threads does not survive a fork.
+        is_forkable = device.type == "cpu" and torch.get_num_threads() == 1
+        self._may_fork = is_forkable and cores.is_local_job()
 
     def _next(self, work: Work, start: int, stop: int) -> Tensor:
         """The result for one chunk from `start`."""

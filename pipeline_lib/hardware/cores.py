@@ -28,7 +28,7 @@ def reserved() -> int:
 
 
 def _is_held(path: Path) -> bool:
-    with suppress(Timeout), FileLock(path, blocking=False):
+    with suppress(Timeout), FileLock(path).acquire(blocking=False):
         return False
     return True
 
@@ -44,16 +44,15 @@ def taking(folder: Path) -> Iterator[None]:
             paths, left = (folder / f"core-{number}" for number in count()), reserved()
             while left:
                 with suppress(Timeout):
-                    held.enter_context(FileLock(next(paths), blocking=False))
+                    held.enter_context(FileLock(next(paths)).acquire(blocking=False))
                     left -= 1
             _folders.append(folder)
             held.callback(_folders.pop)
         yield
 
 
-def may_fork() -> bool:
-    """Only a local job does, and only on one thread: a pool of threads does not survive a fork."""
-    return bool(_folders) and reserved() == 1
+def is_local_job() -> bool:
+    return bool(_folders)
 
 
 def share() -> int:

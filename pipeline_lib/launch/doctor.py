@@ -1,13 +1,12 @@
 """`perturblab doctor`: checks each device against the CPU, and times the config."""
 
-import os
 from pathlib import Path
 
 import torch
 
 from pipeline_lib.config import Config, validate
 from pipeline_lib.config.reading import read_layers
-from pipeline_lib.engine.artifact import COMPILED
+from pipeline_lib.engine.artifact import share_compile_cache
 from pipeline_lib.engine.receipts import processor
 from pipeline_lib.engine.staleness import find_work
 from pipeline_lib.errors import PerturblabError
@@ -97,9 +96,9 @@ def _time_the_config(config: Config) -> None:
 def examine(config_files: list[Path]) -> bool:
     """Prints its findings, and returns whether every device agrees with the CPU."""
     config = validate(read_layers(config_files))
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(COMPILED.absolute()))
     keep_freed_memory(JOB_BYTES)
-    count = count_usable_gpus(config.compute.device)
+    if count := count_usable_gpus(config.compute.device):
+        share_compile_cache()
     print(
         f"torch {torch.__version__}. Cores: {cores.usable()}. GPUs: {len(gpus.listed()) or count}."
     )

@@ -88,10 +88,10 @@ def _imports(pending: Sequence[Task]) -> list[str]:
 
 def take_apart(graph: Graph, pending: Sequence[Task], device: Device, may_fork: bool) -> Survey:
     outputs = [task.output for task in pending]
-    specs = {task.output: task.spec for task in graph.behind(outputs) if task.spec.step.suffix}
+    specs = {task.output: task.spec for task in graph.behind(outputs)}
     with TemporaryDirectory(prefix="perturblab-") as folder:
         question, answer = Path(folder, "question"), Path(folder, "answer")
-        question.write_bytes(pickle.dumps((specs, [a for a in outputs if a in specs], device)))
+        question.write_bytes(pickle.dumps((specs, outputs, device)))
         arguments = [str(question), str(answer)]
         if not may_fork or in_a_fork(MODULE, arguments, imports=_imports(pending)) is None:
             subprocess.run([sys.executable, "-P", "-m", MODULE, *arguments])

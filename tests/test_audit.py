@@ -169,17 +169,17 @@ def test_the_small_network_is_the_slides_classifier():
     theirs.centre = 0
     first, first_bias, second, second_bias, last, _ = theirs.multiplier.tensors
     ours, w = SmallNetwork(5, 8, random), theirs.weight[0, 0][:, None]
-    for part, tensor in zip(ours.parts, (first.T, second.T, last.T @ w, w), strict=False):
+    for part, tensor in zip(ours.parts, (first[0].T, second[0].T, last[0].T @ w, w), strict=False):
         part[:] = tensor.detach().numpy()
     logits = theirs(x, None).flatten()
     torch.nn.functional.binary_cross_entropy_with_logits(logits, targets).backward()
     ours.differentiate(x[0].numpy(), targets.numpy())
     np.testing.assert_allclose(ours(x[0].numpy()), logits.detach(), atol=1e-5)
     expected = (
-        first.grad.T,
-        second.grad.T,
-        first_bias.grad,
-        second_bias.grad,
+        first.grad[0].T,
+        second.grad[0].T,
+        first_bias.grad[0],
+        second_bias.grad[0],
         theirs.bias.grad[0, 0],
     )
     for position, slope in zip((0, 1, 4, 5, 6), expected, strict=True):

@@ -75,11 +75,12 @@ def test_what_a_fork_fails_at_is_done_by_the_job(job):
         chunks.Chunks(2, CPU).join(lambda part: work(part, bad=4), 7, doing="work")
 
 
-@pytest.mark.parametrize(("width", "threads"), [(8, 1), (384, 2)])
-def test_a_long_training_that_runs_alone_gets_more_threads(fresh, width, threads):
+@pytest.mark.parametrize(("long_from", "threads"), [("2e11", 1), ("1", 2)])
+def test_a_long_training_that_runs_alone_gets_more_threads(fresh, package, long_from, threads):
+    package.edit("models/steps/train.py", "FLOPS = 2e11", f"FLOPS = {long_from}")
+    fresh.use(package)
     fresh.write({"noting.py": THREADS})
-    network = NETWORK | {"builder": "noting.py:build", "options": {"width": width}}
-    training = {"epochs": 4, "learning_rate": 0.01}
-    fresh.configure(decomposition={"architectures": [network], "training": training})
+    network = NETWORK | {"builder": "noting.py:build", "options": {"width": 8}}
+    fresh.configure(decomposition={"architectures": [network], "training": {"epochs": 1}})
     fresh.run(next(path for path, job in fresh.planned().items() if job["step"] == "train"))
     assert [path.name for path in fresh.folder.glob("threads *")] == [f"threads {threads}"]

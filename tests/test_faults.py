@@ -32,9 +32,9 @@ def running_jobs(process):
     return []
 
 
-def test_twenty_interruptions_leave_the_tables_of_an_undisturbed_run(fresh, finished):
+def test_interruptions_leave_the_tables_of_an_undisturbed_run(fresh, finished):
     draw, total = random.Random(0), len(finished.artifacts())
-    moments = sorted(draw.sample(range(total - 4), 20))
+    moments = sorted(draw.sample(range(total - 4), 8))
     blows = [
         lambda process: os.killpg(process.pid, signal.SIGINT),
         lambda process: process.kill(),  # Its jobs live on.

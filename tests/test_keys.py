@@ -52,7 +52,7 @@ def made_with(jobs, plugins=(), steps=()):
         ("models/googlenet.py", "(64, 96, 128,", "(65, 96, 128,", {"googlenet"}),
         ("models/senet.py", "nn.Sigmoid()", "nn.Tanh()", {"senet18"}),
         ("models/layers.py", "2**stage", "3**stage", {"resnet18", "senet18"}),
-        ("models/layers.py", "AdaptiveAvgPool2d", "AdaptiveMaxPool2d", NETWORKS),
+        ("models/layers.py", "nn.Flatten()", "nn.Flatten(1)", NETWORKS),
         ("models/perceptron.py", "[in_features, *hidden,", "[in_features, 9,", {"perceptron"}),
         ("attacks/relay.py", "EXCLUDED = 1e4", "EXCLUDED = 1e5", {"relay"}),
         ("attacks/methods.py", "smallest: float = 0.9", "smallest: float = 0.8", {"difgsm"}),
@@ -133,7 +133,7 @@ def test_edits_that_compute_nothing_change_no_key(package, rekeyed):
             '    "senet18":',
             '    "vgg": "pipeline_lib.vgg:vgg",\n    "senet18":',
         ),
-        ("data/steps/download.py", '"archive"', '"fetched"'),
+        ("data/steps/download.py", '"perturblab"', '"elsewhere"'),
     ]:
         package.edit(*edit)
     assert not rekeyed()

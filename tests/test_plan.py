@@ -26,7 +26,7 @@ def tiny(**changes):
 
 
 def evaluations(table):
-    return {rate.evaluation for rate in find(Rate, table)}
+    return {rate.attacked for rate in find(Rate, table)}
 
 
 def test_config_yaml_holds_the_defaults():
@@ -38,7 +38,7 @@ def test_held_out_models_and_scored_images_never_steer_an_attack(name):
     graph, render = planned(raw := read_file(PRESETS[name]))
     attacks = [task for task in graph.tasks.values() if task.output.step in ("attack", "tune")]
     scored_as_held_out = {
-        graph.tasks[rate.evaluation].spec.models[position]
+        graph.tasks[rate.clean].spec.models[position]
         for rate in find(Rate, render)
         for group in rate.groups
         for position in group.positions
@@ -56,6 +56,8 @@ def test_tables_share_their_artifacts():
     (first,) = evaluations(tables["table1"])
     for id in ("table5", "table6", "table7", "table8", "scores", "table1_rotated"):
         assert first in evaluations(tables[id])
+    of_the_same_models = [tables[id] for id in ("table1", "table3", "table6", "table1_rotated")]
+    assert len({rate.clean for rate in find(Rate, of_the_same_models)}) == 1
 
 
 def test_the_epsilon_sweep_knows_nothing_of_the_default_epsilon():
@@ -63,7 +65,7 @@ def test_the_epsilon_sweep_knows_nothing_of_the_default_epsilon():
     assert evaluations(one[1].tables["table6"]) == evaluations(other[1].tables["table6"])
     graph, render = other
     for (epsilon, *_), rate in render.tables["table6"].cells:
-        file = graph.tasks[rate.evaluation].spec.perturbations[rate.perturbation].file
+        file = graph.tasks[rate.attacked].spec.perturbations[rate.perturbation].file
         spec = graph.tasks[file].spec
         assert getattr(spec, "budget", spec).epsilon == float(epsilon)
 

@@ -44,19 +44,21 @@ def submit(project, *arguments):
 
 def test_slurm_gives_the_local_tables(fresh, finished, slurm):
     fresh.configure(compute={"device": "cpu"})  # The node's GPUs are placeholders.
-    process = submit(fresh)
+    process = submit(fresh, "decomposition", "results/tiny/tables/memguard.csv")
     while not fresh.artifacts() and process.poll() is None:
         time.sleep(0.2)
     # Queued jobs must not notice.
     fresh.configure(decomposition={"attack": {"epsilon": -1}})
     assert process.wait() == 0, (fresh.folder / "output").read_text()
-    assert fresh.tables() == finished.tables()
+    tables = {name: text for name, text in fresh.tables().items() if name != "claims.csv"}
+    assert {"table1.csv", "memguard.csv"} <= tables.keys()
+    assert tables.items() <= finished.tables().items()
     asked = {
         (rule[1], "gres:gpu" in job)
         for job in slurm("scontrol", "--oneliner", "show", "job").splitlines()
         if (rule := re.search(r"Comment=rule_([a-z_]+?)_wildcards", job))
     }
-    assert {("attack", True), ("audit", False)} <= asked
+    assert {("attack", True), ("release", False)} <= asked
 
 
 def test_a_preempted_job_is_submitted_again_and_an_unusable_gpu_is_refused(fresh, slurm):

@@ -42,7 +42,7 @@ def test_a_table_takes_only_the_work_behind_it(fresh, finished):
         "evaluate",
         "render_decomposition",
     }
-    assert jobs["evaluate"] == 1
+    assert jobs["evaluate"] == 2  # Clean, and under the perturbations.
     assert fresh.tables() == {k: v for k, v in finished.tables().items() if "table1" in k}
     assert set(fresh.run("results/tiny/tables/memguard.md", "-n")) == {
         "read_records",

@@ -184,7 +184,7 @@ def test_the_small_network_is_the_slides_classifier():
     )
     for position, slope in zip((0, 1, 4, 5, 6), expected, strict=True):
         np.testing.assert_allclose(ours.slopes[position], slope, atol=1e-6)
-    chained = last.detach().T.numpy().T @ ours.slopes[2] + ours.slopes[3]
+    chained = last[0].detach().numpy() @ ours.slopes[2] + ours.slopes[3]
     np.testing.assert_allclose(chained[:, 0], theirs.weight.grad[0, 0], atol=1e-6)
 
 

@@ -93,7 +93,7 @@ def run():
             yaml.safe_dump({"decomposition": {"architectures": pool}})
         )
         timed("Planning it with 460 models", folder, "run", "-n", "--configfile", "large.yaml")
-        timed("The demo, cold cache", folder, "run", "--preset", "demo")
+        watch([PERTURBLAB, "run", "--preset", "demo"], folder)
         timed("The demo, nothing to do", folder, "run", "--preset", "demo")
         cost_of_a_job(folder)
         timed("`perturblab doctor`", folder, "doctor")

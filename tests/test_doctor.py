@@ -33,8 +33,8 @@ def test_the_doctor_finds_a_device_that_compiles_wrongly(simulated, factor, verd
 
 @pytest.mark.parametrize("name", ["densenet121", "googlenet", "senet18"])
 def test_sound_hardware_passes(name, monkeypatch):
-    monkeypatch.setattr(checkup, "SHAPE", (3, 8, 8))
-    found = checkup.examine_case(checkup.Case(name, is_short=True), CPU, "auto")
+    monkeypatch.setattr(checkup, "SHAPE", (3, 16, 16))
+    found = checkup.examine_case(checkup.Case(name), CPU, "auto")
     assert found.agrees
     assert (found.loss_error > 0) == torch.cpu._is_avx512_bf16_supported()
 

@@ -43,7 +43,7 @@ def _cases(device: torch.device, config: Config, is_first_of_its_kind: bool) -> 
     """Compiling a full-size network takes minutes, so those with one block a stage stand in."""
     cases = [Case(name) for name in BUILT_IN_NETWORKS]
     if device == CPU:
-        print("Runs never compile on a CPU, where it gains nothing.")
+        print("Runs never compile on a CPU, where it does not pay.")
     elif config.compute.compile and is_first_of_its_kind:
         try:
             check_compiler(device)

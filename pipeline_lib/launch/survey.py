@@ -18,7 +18,7 @@ from pipeline_lib.plugins import Plugin
 from pipeline_lib.settings import Device
 
 MODULE = "pipeline_lib.launch.survey"
-# In small steps, as measured on the presets: any job's start and end, and the run's imports.
+# Rough counts of small steps: any job's start and end, and the run's imports.
 STEPS_A_JOB, STEPS_A_RUN = 1500, 50_000
 
 

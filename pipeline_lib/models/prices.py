@@ -94,14 +94,14 @@ def over_models(
     models: list[Artifact], images: Artifact, pricing: Pricing, *, each: Callable[[Subject], float]
 ) -> float | None:
     """The seconds to load the models, and to spend `each` of them on every image."""
-    total, count = 0.0, sample_shape(images, pricing)[0]
+    loading = per_image = 0.0
     for model in models:
         made_by = pricing.specs[model]
         assert isinstance(made_by, Train | ImportCheckpoint)
         if not (subject := Subject.of(made_by.network, images, pricing)):
-            return None
-        total += predicting(subject)[0] + count * each(subject)
-    return total
+            return None  # Before the data are read for their size.
+        loading, per_image = loading + predicting(subject)[0], per_image + each(subject)
+    return loading + per_image * sample_shape(images, pricing)[0]
 
 
 def train(spec: Train, pricing: Pricing) -> float | None:

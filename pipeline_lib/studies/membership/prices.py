@@ -13,7 +13,7 @@ from pipeline_lib.studies.membership.variants import Variant
 # Location30's. Other data are priced alike, since the hidden layers hold most of the weights.
 FEATURES, CLASSES = 446, 30
 HALVES = {"members": 2, "shadow_members": 1, "public": 4, "audited": 4, "shadowed": 2}
-# Measured on the presets: the passes of g that a record's search takes, the small steps that an
+# Rough values: the passes of g that a record's search takes, the small steps that an
 # audit of 1,000 members takes for each defence, and the share of the work that live units leave.
 SEARCH_PASSES, AUDIT_STEPS, LIVE_SHARE = 600, 2500, 0.3
 

@@ -6,6 +6,7 @@ import torch
 from benchmarks import (
     attack,
     audit,
+    audit_model,
     commands,
     large_images,
     membership,
@@ -28,6 +29,7 @@ STAGES = {
     "paper-membership": lambda given: presets.run("paper-membership", given),
     "laptop": lambda given: presets.run("laptop", given),
     "audit": lambda given: audit.run(given.earlier),
+    "audit-model": lambda given: audit_model.run(given.adult),
     "verdicts": lambda given: verdicts.run(),
 }
 
@@ -36,6 +38,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES)
     parser.add_argument("--location30", type=Path, help="the archive")
     parser.add_argument("--cifar10", type=Path, help="an archive or folder, for the laptop stage")
+    parser.add_argument("--adult", type=Path, help="the Adult table, with a header")
     parser.add_argument("--earlier", type=Path, help="another checkout, for audits and presets")
     parser.add_argument("--keep", type=Path, help="a new folder for what the presets compute")
     arguments = parser.parse_args()
@@ -45,6 +48,8 @@ if __name__ == "__main__":
         parser.error("these stages need --location30")
     if "laptop" in arguments.only and not arguments.cifar10:
         parser.error("the laptop stage needs --cifar10")
+    if "audit-model" in arguments.only and not arguments.adult:
+        parser.error("the audit-model stage needs --adult")
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     print(f"{processor()}, {CORES} cores, {gpu}, torch {torch.__version__}\n\n{HEADER}")
     for stage, run in STAGES.items():

@@ -5,6 +5,7 @@ from pipeline_lib.attacks.components import recombine
 from pipeline_lib.attacks.perturbation_files import load_perturbations, save_png
 from pipeline_lib.attacks.problem import Problem
 from pipeline_lib.audit.api import MemGuard, audit
+from pipeline_lib.audit.model_audit import audit_model
 from pipeline_lib.audit.predictions import Predictions
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.building import Normalised
@@ -18,6 +19,7 @@ __all__ = [
     "Problem",
     "attack",
     "audit",
+    "audit_model",
     "decompose",
     "decompose_architecture",
     "load_perturbations",

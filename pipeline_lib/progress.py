@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
 SECONDS_BETWEEN_LINES = 20
@@ -28,7 +28,7 @@ class Meter:
             log.info(tqdm.format_meter(*counts, ncols=0, prefix=self._doing, **units))
 
 
-def track(items: Sequence[T], *, doing: str) -> Iterator[T]:
+def track(items: Collection[T], *, doing: str) -> Iterator[T]:
     meter = Meter(len(items), doing=doing)
     for item in items:
         yield item

@@ -98,6 +98,10 @@ def _distinct(values: list[T]) -> list[T]:
     return values
 
 
+def _square(size: Any) -> Any:
+    return (size, size) if isinstance(size, str | int) else size
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
@@ -110,6 +114,8 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 # Each of these is a job or more, and all jobs are planned before the first one starts.
 JobCount = Annotated[int, Field(ge=1, le=1000)]
 Width = Annotated[int, Field(ge=1, le=2**16)]
+Side = Annotated[int, Field(ge=1, le=8192)]
+ImageSize = Annotated[tuple[Side, Side] | None, BeforeValidator(_square)]
 Seed = Annotated[int, Field(ge=0)]
 Name = Annotated[str, AfterValidator(_file_name)]
 Options = dict[str, Annotated[JsonValue, BeforeValidator(_option)]]

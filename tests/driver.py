@@ -42,7 +42,7 @@ TINY = {
         "own_attack": {"hidden": [4], "epochs": 5},
         "smoothing": {"epochs": 2, "hidden": [4], "evaluation_samples": 2},
         "scales": {"tables": [1], "appendix": 2},
-        "audit": {"references": 4, "defend_references": False},
+        "audit": {"references": 4, "queries": 32, "defend_references": False},
     },
 }
 MOCK_NVIDIA_SMI = """#!/bin/sh

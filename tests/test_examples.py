@@ -75,6 +75,16 @@ def test_the_audit_example(tmp_path, monkeypatch, capsys):
     assert len(pd.read_csv("predictions.csv")) == len(names["member"])
 
 
+@pytest.mark.parametrize("name", ["audit_model.py", "audit_network.py"])
+def test_the_examples_of_auditing_a_model(name, tmp_path):
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.startswith("Membership leaks."), done.stderr
+    assert "Not run" not in done.stdout
+    assert len((EXAMPLES / name).read_text().splitlines()) < 15
+
+
 @pytest.mark.skipif("CI" not in os.environ, reason="downloads two models, so it runs only in CI")
 def test_the_pretrained_example():
     names = runpy.run_path(str(EXAMPLES / "pretrained.py"))

@@ -1,11 +1,10 @@
 """The audit and MemGuard, on arrays."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from pipeline_lib.audit import verdict
@@ -37,8 +36,6 @@ def audit(
 
     `groups` gives each record's person. `by` is a column of subgroups, or a frame of several.
     """
-    if by is not None and not isinstance(by, Mapping | pd.DataFrame):
-        by = {getattr(by, "name", None) or "subgroup": by}
     models = [references] if isinstance(references, Predictions) else list(references)
     given = [target, *models] if shadow is None else [target, shadow, *models]
     if not all(isinstance(each, Predictions) for each in given):
@@ -48,7 +45,7 @@ def audit(
         shadow,
         References.of(models, target) if models else None,
         groups=groups,
-        by={} if by is None else {str(name): values for name, values in by.items()},
+        by=verdict.named_columns(by),
         delta=delta,
         seed=seed,
     )

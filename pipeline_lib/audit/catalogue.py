@@ -26,8 +26,11 @@ class Entry:
 
 _SCORES, _LABELS = "scores for the classes", "scores for the classes and true labels"
 _WITHOUT = "a reference model that left some of the records out"
+ROBUSTNESS, UNCALIBRATED = "label_robustness", "label_robustness_uncalibrated"
 ATTACKS = {
     "correctness": Entry(LABELS, _LABELS),
+    UNCALIBRATED: Entry(LABELS),
+    ROBUSTNESS: Entry(LABELS, "a classifier of tables or images to query, and references"),
     "confidence": Entry(SHADOW, _SCORES),
     "entropy": Entry(SHADOW, _SCORES),
     "modified_entropy": Entry(SHADOW, _LABELS),
@@ -39,6 +42,9 @@ ATTACKS = {
     "network": Entry(KNOWN, _SCORES),
     "stacked": Entry(KNOWN),
 }
+MOST_REFERENCES = 1024
+# For labels, about each record. The attacker averages over many references, so she asks each less.
+FEWEST_QUERIES, MOST_QUERIES, REFERENCE_QUERY_SHARE = 32, 1000, 0.25
 # Of differential privacy, unless the user gives another.
 DELTA = 1e-5
 LOW_RATES = {"tpr_at_1pct_fpr": 0.01, "tpr_at_0.1pct_fpr": 0.001}
@@ -51,7 +57,8 @@ MEASURES = {
     "tpr_at_0.1pct_fpr": "TPR at 0.1% FPR",
 }
 ATTACKERS_IN_WORDS = (
-    "The attacker has only the predicted and true labels; or also a shadow model trained on other "
-    "records; or reference models trained on halves of these; or the true membership of half of "
-    "them. The control learns from shuffled membership and should score at chance."
+    "The first attacker sees only labels, but may ask for them around each record and compare "
+    "with her own models. The others see scores, and have a shadow model; or reference models "
+    "trained on parts of these records; or also the true membership of half of them. The control "
+    "learns from shuffled membership and should score at chance."
 )

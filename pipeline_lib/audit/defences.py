@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
+from pipeline_lib.audit.settings import OutputDefence
+
 
 def top_k(probabilities: np.ndarray, k: int) -> np.ndarray:
     """The k highest scores, and zero for the rest."""
@@ -16,6 +18,19 @@ def label_only(probabilities: np.ndarray) -> np.ndarray:
 
 def with_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
     return softmax(np.log(np.maximum(probabilities, 1e-38)) / temperature, axis=1)
+
+
+def simple(defence: OutputDefence, probabilities: np.ndarray) -> np.ndarray:
+    """Any but MemGuard, which has to learn from the model first."""
+    match defence.kind:
+        case "top k":
+            return top_k(probabilities, int(defence.strength))
+        case "rounding":
+            return probabilities.round(int(defence.strength))
+        case "temperature":
+            return with_temperature(probabilities, defence.strength)
+    assert defence.kind == "label only"
+    return label_only(probabilities)
 
 
 def utility(plain: np.ndarray, defended: np.ndarray, labels: np.ndarray) -> dict[str, float]:

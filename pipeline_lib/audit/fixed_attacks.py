@@ -30,6 +30,16 @@ def class_thresholds(
     return thresholds
 
 
+def by_known_membership(name: str, score: np.ndarray, target: Predictions, folds: Folds) -> Outcome:
+    decision, classes = np.zeros(len(score), bool), target.classes
+    for known in folds:
+        bars = class_thresholds(
+            score[known], target.member[known], classes[known], len(target.names) + 1
+        )
+        decision[~known] = (score >= bars[classes])[~known]
+    return Outcome(name, KNOWN, score, decision)
+
+
 def metric_attacks(
     target: Predictions, shadow: Predictions | None, folds: Folds
 ) -> Iterator[Outcome]:
@@ -42,12 +52,8 @@ def metric_attacks(
         if shadow:
             bars = class_thresholds(shadow_signals[name], shadow.member, shadow.classes, count)
             yield Outcome(name, SHADOW, score, score >= bars[classes])
-            continue
-        decision = np.zeros(len(score), bool)
-        for known in folds:
-            bars = class_thresholds(score[known], target.member[known], classes[known], count)
-            decision[~known] = (score >= bars[classes])[~known]
-        yield Outcome(name, KNOWN, score, decision)
+        else:
+            yield by_known_membership(name, score, target, folds)
 
 
 def reference_attacks(log_odds: np.ndarray, references: References) -> Iterator[Outcome]:

@@ -32,7 +32,24 @@ def thinned(person: np.ndarray, member: np.ndarray, rows: int, seed: int) -> np.
     return kept
 
 
-def reference_half(count: int, number: int, seed: int) -> np.ndarray:
-    """Marks the records that train a reference model. Models 2k and 2k + 1 are complements."""
-    ranks = np.random.default_rng(derive(seed, "reference", number // 2)).permutation(count)
-    return (ranks < count // 2) == (number % 2 == 0)
+def reference_half(count: int, number: int, seed: int, parts: int = 2) -> np.ndarray:
+    """Marks the records that train a reference model. Models 2k and 2k + 1 are complements.
+
+    With more `parts`, so many models in turn share out the records.
+    """
+    ranks = np.random.default_rng(derive(seed, "reference", number // parts)).permutation(count)
+    return ranks * parts // count == number % parts
+
+
+def reference_rows(
+    labels: np.ndarray, person: np.ndarray, *, number: int, seed: int, parts: int = 2
+) -> np.ndarray:
+    """The same for whole persons, numbered from 0, and with a record of every class.
+
+    A record whose label is negative, since the target lacks its class, trains none.
+    """
+    trained = reference_half(person.max() + 1, number, seed, parts)[person] & (labels >= 0)
+    random = np.random.default_rng(derive(seed, "lacking", number))
+    for label in np.setdiff1d(labels[labels >= 0], labels[trained]):
+        trained[random.choice(np.flatnonzero(labels == label))] = True
+    return trained

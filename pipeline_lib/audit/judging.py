@@ -29,7 +29,7 @@ def row_of(outcome: Outcome, curve: Curve, cohort: Cohort, half: np.ndarray) -> 
         {"attack": outcome.attack, "attacker": outcome.attacker}
         | measure(curve, outcome.decision, cohort)
         | {"p_value": p_value(curve, cohort, half if outcome.fitted else None)}
-        | {"records": len(outcome.score) - outcome.pooled}
+        | {"records": len(outcome.score) - outcome.pooled, "queries": outcome.queries}
     )
 
 

@@ -6,9 +6,14 @@ import pandas as pd
 
 from pipeline_lib.audit.catalogue import REFERENCES
 from pipeline_lib.audit.cohort import Cohort
+from pipeline_lib.audit.labels import CLEAR
+from pipeline_lib.audit.likelihood import side_mean
+from pipeline_lib.audit.metrics import Curve
 from pipeline_lib.audit.outcome import Outcome
 from pipeline_lib.audit.predictions import FEWEST_RECORDS, Predictions
 from pipeline_lib.audit.references import References
+from pipeline_lib.audit.signals import finite
+from pipeline_lib.audit.significance import rank_z
 
 
 def on_records(target: Predictions, cohort: Cohort, noun: str) -> Iterator[str]:
@@ -43,6 +48,20 @@ def on_direction(attacks: pd.DataFrame) -> Iterator[str]:
         yield (
             "The model fits the non-members better than the members. Check that membership is not "
             "marked the wrong way round, and that both come from one population."
+        )
+
+
+def on_populations(references: References | None, cohort: Cohort) -> Iterator[str]:
+    """A model that never saw a record cannot know its side, unless the sides differ anyway."""
+    if not references or not references.outside.any(0).all():
+        return
+    unseen = side_mean(finite(references.log_odds), references.outside, references.inside)
+    curve = Curve.of(unseen, cohort.member, cohort.weight)
+    if abs(rank_z(curve, cohort)) > CLEAR:
+        yield (
+            "References that never saw a record still tell the members from the others (AUC "
+            f"{curve.area:.3f}), so a leak here may be no fault of the model. Check that both come "
+            "from one population, and that each reference was trained afresh."
         )
 
 

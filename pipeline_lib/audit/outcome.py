@@ -16,3 +16,5 @@ class Outcome:
     """Whether the scores were learned from other audited records."""
     pooled: int = 0
     """How many records lacked the references that it needs, and took a pooled estimate."""
+    queries: int = 1
+    """Of the target, for each record."""

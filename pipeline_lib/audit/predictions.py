@@ -65,14 +65,6 @@ class Predictions:
             _check_classes(result, outputs, must_agree=len(columns) == 1 and kind == "auto")
         return result
 
-    def require_both_kinds(self, whose: str) -> None:
-        for kind, count in (("members", self.member.sum()), ("non-members", (~self.member).sum())):
-            if count < FEWEST_RECORDS:
-                raise PerturblabError(
-                    f"{whose} have {count or 'no'} {kind}. An audit needs at least "
-                    f"{FEWEST_RECORDS} members and as many non-members."
-                )
-
     def take(self, rows: np.ndarray) -> Self:
         labels = None if self.labels is None else self.labels[rows]
         return replace(
@@ -107,6 +99,15 @@ class Predictions:
         else:
             return None
         return name, float(values[self.member].mean()), float(values[~self.member].mean())
+
+
+def require_both_kinds(member: np.ndarray, whose: str) -> None:
+    for kind, count in (("members", member.sum()), ("non-members", (~member).sum())):
+        if count < FEWEST_RECORDS:
+            raise PerturblabError(
+                f"{whose} have {count or 'no'} {kind}. An audit needs at least "
+                f"{FEWEST_RECORDS} members and as many non-members."
+            )
 
 
 def _refuse_one_score() -> NoReturn:

@@ -14,7 +14,7 @@ from pipeline_lib.audit.bounds import EPSILON_CONFIDENCE
 from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKERS_IN_WORDS, MEASURES
 from pipeline_lib.audit.result import Findings
 from pipeline_lib.audit.wording import Gate
-from pipeline_lib.reporting.declared import DeclaredTable
+from pipeline_lib.reporting.declared import DeclaredTable, Labels
 from pipeline_lib.reporting.formats import csv_text, render_table
 from pipeline_lib.reporting.pages import render
 from pipeline_lib.reporting.style import Plot, panels, roc_curves
@@ -36,20 +36,26 @@ class Occasion:
     seed: int
 
 
+def estimate_of(attack: Row, field: str) -> Row:
+    return {"value": attack[field], "low": attack[f"{field}_low"], "high": attack[f"{field}_high"]}
+
+
+def attack_cells(attacks: pd.DataFrame) -> list[tuple[Labels, Row]]:
+    """By attacker, attack and measure."""
+    rows: Any = attacks.to_dict("records")
+    return [
+        ((row["attacker"], row["attack"], name), estimate_of(row, field))
+        for row in sorted(rows, key=lambda row: ATTACKERS.index(row["attacker"]))
+        for field, name in MEASURES.items()
+    ]
+
+
 def _table(result: Findings) -> Table:
-    rows = result.attacks.to_dict("records")
     declared = DeclaredTable[Row](
         title="Every attack",
         caption=f"{ATTACKERS_IN_WORDS} Unresolved: too few non-members for that rate.",
         keys=["attacker", "attack", "measure"],
-        cells=[
-            (
-                (row["attacker"], row["attack"], name),
-                {"value": row[field], "low": row[f"{field}_low"], "high": row[f"{field}_high"]},
-            )
-            for row in sorted(rows, key=lambda row: ATTACKERS.index(row["attacker"]))
-            for field, name in MEASURES.items()
-        ],
+        cells=attack_cells(result.attacks),
     )
     return Table.filled("attacks", declared, dict)
 

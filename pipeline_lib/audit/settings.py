@@ -1,11 +1,22 @@
-"""Settings of the networks that tell members from others."""
+"""Settings of attacks and defences, which the studies share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from pipeline_lib.audit.catalogue import FEWEST_QUERIES, MOST_QUERIES, MOST_REFERENCES
+from pipeline_lib.engine.artifact import Record
 from pipeline_lib.models.settings import Descent, Share
 from pipeline_lib.settings import Count, Positive, Section, Width
+
+ReferenceCount = Annotated[int, Field(ge=4, le=MOST_REFERENCES, multiple_of=2)]
+Queries = Annotated[int, Field(ge=FEWEST_QUERIES, le=100 * MOST_QUERIES)]
+
+
+class OutputDefence(Record):
+    kind: Literal["memguard", "top k", "rounding", "temperature", "label only"]
+    strength: float = 0
+    """The budget, k, the number of decimals or the temperature."""
 
 
 class Discriminator(Descent):

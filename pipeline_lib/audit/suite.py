@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline_lib.audit import learners, likelihood
-from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, SHADOW
+from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, ROBUSTNESS, SHADOW
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.fixed_attacks import Folds, metric_attacks, reference_attacks
 from pipeline_lib.audit.halves import thinned
+from pipeline_lib.audit.label_attacks import label_attacks
 from pipeline_lib.audit.learned_attacks import Features, learned_attacks
 from pipeline_lib.audit.metrics import balanced_accuracy
 from pipeline_lib.audit.outcome import Outcome
 from pipeline_lib.audit.outputs import ClassScores
 from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.probes import Probes, over_views
 from pipeline_lib.audit.references import References
 from pipeline_lib.seeds import derive
 
@@ -44,6 +46,7 @@ def run_attacks(
     shadow: Predictions | None,
     references: References | None,
     *,
+    probes: Probes,
     cohort: Cohort,
     folds: Folds,
     seed: int,
@@ -51,9 +54,16 @@ def run_attacks(
     outcomes, ease = list(metric_attacks(target, shadow, folds)), []
     if shadow:
         outcomes += _shadow_network(target, shadow, seed)
+    if probes.robustness is not None:
+        found = label_attacks(probes.robustness, target, references, folds)
+        outcomes += [replace(each, queries=probes.label_queries) for each in found]
     if references:
-        log_odds, references = references.beside(target)
-        outcomes += reference_attacks(log_odds, references)
+        if probes.view_log_odds is None:
+            log_odds, references = references.beside(target)
+        else:
+            log_odds, references = over_views(probes.view_log_odds, references)
+        found = reference_attacks(log_odds, references)
+        outcomes += [replace(each, queries=probes.views) for each in found]
         sides = references.inside, references.outside
         ease = [  # How easy each record is to learn, and to get right unseen.
             likelihood.side_mean(references.log_odds, side, other)
@@ -61,7 +71,8 @@ def run_attacks(
             if side.any()
         ]
     features = Features.of(target, [*(outcome.score for outcome in outcomes), *ease])
-    return Attacked(outcomes + learned_attacks(features, cohort, folds, seed), features)
+    *networks, stack = learned_attacks(features, cohort, folds, seed)
+    return Attacked([*outcomes, *networks, replace(stack, queries=probes.queries)], features)
 
 
 def control(
@@ -96,6 +107,9 @@ def best_by_attacker(
 
     chosen = {}
     for rung, attacker in enumerate(ATTACKERS[:-1], 1):
-        if within_reach := [each for each in outcomes if each.attacker in ATTACKERS[:rung]]:
+        within_reach = [each for each in outcomes if each.attacker in ATTACKERS[:rung]]
+        if attacker == SHADOW:  # She has no references to calibrate on.
+            within_reach = [each for each in within_reach if each.attack != ROBUSTNESS]
+        if within_reach:
             chosen[attacker] = max(within_reach, key=accuracy)
     return chosen | {KNOWN: outcomes[-1]}

@@ -1,6 +1,6 @@
 """The audit of one model's saved predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from pipeline_lib.audit import labels, notes, wording
 from pipeline_lib.audit.arrangement import arrange, arranged_shadow
-from pipeline_lib.audit.catalogue import ATTACKS, DELTA, REFERENCES
+from pipeline_lib.audit.catalogue import ATTACKS, DELTA, REFERENCES, UNCALIBRATED
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import half_of_persons
 from pipeline_lib.audit.judging import exposure_of, judge, row_of
 from pipeline_lib.audit.metrics import Curve
 from pipeline_lib.audit.outputs import Losses
-from pipeline_lib.audit.predictions import FEWEST_RECORDS, Predictions
+from pipeline_lib.audit.predictions import FEWEST_RECORDS, Predictions, require_both_kinds
+from pipeline_lib.audit.probes import Probes
 from pipeline_lib.audit.references import References
 from pipeline_lib.audit.result import Findings
 from pipeline_lib.audit.subgroups import Division, by_subgroup
@@ -36,7 +37,7 @@ class Audit(Findings):
 
 
 def _fitting_shadow(shadow: Predictions, target: Predictions) -> Predictions:
-    shadow.require_both_kinds("The shadow predictions")
+    require_both_kinds(shadow.member, "The shadow predictions")
     if shadow.outputs.description != target.outputs.description:
         raise PerturblabError(
             f"The shadow gives {shadow.outputs.description}, and the target "
@@ -55,19 +56,30 @@ def _fitting_shadow(shadow: Predictions, target: Predictions) -> Predictions:
     return arranged_shadow(shadow)
 
 
-def _check_cohort(cohort: Cohort, noun: str) -> None:
-    if min(cohort.sizes) < FEWEST_RECORDS:
+def _check_sizes(sizes: Sequence[int], noun: str) -> None:
+    if min(sizes) < FEWEST_RECORDS:
         raise PerturblabError(
-            f"The rows belong to {cohort.sizes[0]} members and {cohort.sizes[1]} non-members, "
+            f"The rows belong to {sizes[0]} members and {sizes[1]} non-members, "
             f"counted as distinct {noun}. An audit needs at least {FEWEST_RECORDS} of each."
             + " If the grouping is wrong, give --group another column, or none."
             * (noun == "people")
         )
+
+
+def _check_cohort(cohort: Cohort, noun: str) -> None:
+    _check_sizes(cohort.sizes, noun)
     if min(cohort.weight[side].sum() for side in (cohort.member, ~cohort.member)) < 5:
         raise PerturblabError(
             "The members and the non-members have next to no class in common, so they cannot be "
             "compared. Draw both from one population."
         )
+
+
+def named_columns(by: Any) -> dict[str, Any]:
+    """From nothing, one column of subgroups, or a frame or mapping of several."""
+    if by is not None and not isinstance(by, Mapping | pd.DataFrame):
+        by = {getattr(by, "name", None) or "subgroup": by}
+    return {} if by is None else {str(name): values for name, values in by.items()}
 
 
 def _divisions(target: Predictions, by: Mapping[str, Any]) -> dict[str, Division]:
@@ -79,6 +91,22 @@ def _divisions(target: Predictions, by: Mapping[str, Any]) -> dict[str, Division
         column = labels.as_column(values, len(target.member), name)
         divisions[name] = Division(*labels.categories(column))
     return divisions
+
+
+def check(
+    target: Predictions, *, groups: Any, by: Mapping[str, Any], delta: float
+) -> tuple[pd.Series | None, dict[str, Division]]:
+    """Refuses what can be refused before any attack. Returns the persons and the subgroups."""
+    require_both_kinds(target.member, "The predictions")
+    if not 0 <= delta < 1:
+        raise PerturblabError(f"Delta must be at least 0 and below 1, not {delta}.")
+    count = len(target.member)
+    persons = None if groups is None else words(labels.as_column(groups, count, "group"))
+    if persons is not None:
+        _check_sizes(
+            [persons[side].nunique() for side in (target.member, ~target.member)], "people"
+        )
+    return persons, _divisions(target, by)
 
 
 def _restored(values: np.ndarray, order: np.ndarray, count: int, absent: Any) -> np.ndarray:
@@ -94,18 +122,15 @@ def audit(
     shadow: Predictions | None = None,
     references: References | None = None,
     *,
+    probes: Probes | None = None,
     groups: Any = None,
     by: Mapping[str, Any] | None = None,
     delta: float = DELTA,
     seed: int = 0,
 ) -> Audit:
     """Each half of the records is scored by attacks that learned from the other half."""
-    target.require_both_kinds("The predictions")
-    if not 0 <= delta < 1:
-        raise PerturblabError(f"Delta must be at least 0 and below 1, not {delta}.")
-    count, divisions = len(target.member), _divisions(target, by or {})
-    shadow = shadow and _fitting_shadow(shadow, target)
-    persons = None if groups is None else words(labels.as_column(groups, count, "group"))
+    persons, divisions = check(target, groups=groups, by=by or {}, delta=delta)
+    count, shadow = len(target.member), shadow and _fitting_shadow(shadow, target)
     noun = "people" if persons is not None and persons.nunique() < count else "records"
     order, ordered, cohort = arrange(target, references, persons, seed)
     _check_cohort(cohort, noun)
@@ -114,7 +139,10 @@ def audit(
 
     half = half_of_persons(cohort.units.person, cohort.member, seed)
     folds = [half, ~half]
-    attacked = run_attacks(ordered, shadow, references, cohort=cohort, folds=folds, seed=seed)
+    probes = (probes or Probes()).take(order)
+    attacked = run_attacks(
+        ordered, shadow, references, probes=probes, cohort=cohort, folds=folds, seed=seed
+    )
     outcomes = attacked.outcomes
     judged = [judge(each, cohort, half, delta=delta, attacks=len(outcomes)) for each in outcomes]
     divisions = {name: replace(each, codes=each.codes[order]) for name, each in divisions.items()}
@@ -147,9 +175,11 @@ def audit(
             name: entry.needs
             for name, entry in ATTACKS.items()
             if name not in done and (entry.attacker == REFERENCES or "loss" not in done)
+            if name != UNCALIBRATED
         },
         notes=[
             *notes.on_direction(attacks),
+            *notes.on_populations(references, cohort),
             *notes.on_records(target, cohort, noun),
             *notes.on_references(offered, references, outcomes),
             *notes.on_subgroups(tested),

@@ -97,8 +97,9 @@ def epsilon(result: Findings) -> str:
 def _strongest(row: Any) -> str:
     turned = " (the attacker would turn this score round)" if row.auc_high < 0.5 else ""
     rate = "" if pd.isna(row.tpr_at_1pct_fpr) else f", TPR {row.tpr_at_1pct_fpr:.1%} at 1% FPR"
+    asked = f" and {row.queries:,} queries a record" * (row.queries > 1)
     return (
-        f"  {row.attack}, with {row.attacker}: AUC {row.auc:.3f} ({row.auc_low:.3f} to "
+        f"  {row.attack}, with {row.attacker}{asked}: AUC {row.auc:.3f} ({row.auc_low:.3f} to "
         f"{row.auc_high:.3f}){turned}, balanced accuracy {row.accuracy:.3f}{rate}."
     )
 

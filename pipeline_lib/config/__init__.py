@@ -19,8 +19,14 @@ class Config(Section):
     name: Name = "paper"
     """Results go to `results/<name>/`."""
     studies: Distinct[str] = ["decomposition", "membership"]
-    """What a run with no target makes."""
+    """What a run with no target makes. A `privacy` section adds its study."""
     compute: Compute = Compute()
+
+    @property
+    def default_studies(self) -> list[str]:
+        optional = [name for name, study in STUDIES.items() if study.is_added_by_section]
+        added = [name for name in optional if name in self.model_fields_set]
+        return list(dict.fromkeys([*self.studies, *added]))
 
     def section(self, study: str) -> Section:
         return getattr(self, study)

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -68,12 +68,23 @@ def _tar_members(path: Path) -> Iterator[tuple[str, bytes | None]]:
                 yield member.name, content
 
 
-def _in_memory(path: Path) -> Files:
-    members = _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path)
+@contextmanager
+def naming_the_archive(path: Path) -> Iterator[None]:
     try:
-        contents = {PurePosixPath(name).parts: content for name, content in members}
+        yield
     except (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
         raise PerturblabError(f"{path} is not a whole tar or zip archive.") from error
+
+
+def is_archive(path: Path) -> bool:
+    suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
+    return suffixes[-1] in (".zip", ".tgz") or ".tar" in suffixes[-2:]
+
+
+def _in_memory(path: Path) -> Files:
+    members = _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path)
+    with naming_the_archive(path):
+        contents = {PurePosixPath(name).parts: content for name, content in members}
     names = defaultdict(list)
     for parts in sorted(contents):
         if parts and not any(part.startswith(CLUTTER) for part in parts):

@@ -15,6 +15,8 @@ from pipeline_lib.errors import PerturblabError
 
 SEPARATORS = ",;\t| "
 TITLE_LINES = 30
+# In a table's `attrs`: its columns' names as the file spells them, by their names in lower case.
+SPELLING = "spelling"
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,12 @@ def _text(stream: BinaryIO) -> io.TextIOWrapper:
     return io.TextIOWrapper(stream, "utf-8-sig", "backslashreplace")
 
 
+def _spelt_cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
 def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [tidy(cell) for cell in cells]
+    return [tidy(cell) for cell in _spelt_cells(line, separator)]
 
 
 def _find_header(lines: list[str], expected: Expected) -> tuple[int, str, list[str]]:
@@ -128,4 +133,7 @@ def read_delimited(stream: BinaryIO, expected: Expected) -> pd.DataFrame:
     for name in filter(expected.is_text, names):
         table[name] = table[name].str.strip()
     kept = [name for name in names if not name.startswith("unnamed ")]
-    return _without_headers(table[kept].dropna(how="all"))
+    table = _without_headers(table[kept].dropna(how="all"))
+    header = _spelt_cells(lines[number].removeprefix("# "), separator) if number >= 0 else []
+    table.attrs[SPELLING] = {tidy(cell): cell.strip() for cell in header}
+    return table

@@ -13,9 +13,9 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline_lib.data.archives import open_files
+from pipeline_lib.data.archives import is_archive, open_files
 from pipeline_lib.data.cells import tidy
-from pipeline_lib.data.delimited import Expected, NoHeader, named, read_delimited
+from pipeline_lib.data.delimited import SPELLING, Expected, NoHeader, named, read_delimited
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import check_size
 
@@ -54,6 +54,7 @@ def _parquet(path: Path, expected: Expected) -> pd.DataFrame:
     except (pyarrow.ArrowException, OSError) as error:
         raise PerturblabError(f"This is no whole Parquet file: {error}") from error
     table = table.reset_index(drop=not any(table.index.names)).rename_axis("row")
+    table.attrs[SPELLING] = {tidy(name): str(name).strip() for name in table.columns}
     table.columns = named([tidy(name) for name in table.columns])
     if not any(map(expected.is_known, table.columns)):
         raise NoHeader(f"No header has {expected.description}.")
@@ -105,14 +106,14 @@ def _decompressed(path: Path) -> io.BytesIO:
 
 
 def _read(path: Path, expected: Expected) -> pd.DataFrame:
-    suffixes = [suffix.lower() for suffix in path.suffixes] or [""]
-    if suffixes[-1] in PARQUET:
+    suffix = path.suffix.lower()
+    if suffix in PARQUET:
         return _parquet(path, expected)
-    if suffixes[-1] in WORKBOOKS:
+    if suffix in WORKBOOKS:
         return _workbook(path, expected)
-    if path.is_dir() or suffixes[-1] in (".zip", ".tgz") or ".tar" in suffixes[-2:]:
+    if path.is_dir() or is_archive(path):
         return read_delimited(io.BytesIO(_only_file(path)), expected)
-    if suffixes[-1] in COMPRESSED:
+    if suffix in COMPRESSED:
         return read_delimited(_decompressed(path), expected)
     with path.open("rb") as stream:
         return read_delimited(stream, expected)
@@ -120,4 +121,7 @@ def _read(path: Path, expected: Expected) -> pd.DataFrame:
 
 def read_table(path: Path, expected: Expected) -> pd.DataFrame:
     """Its index is each row's `line` in the file or sheet, or for Parquet its `row` from 0."""
-    return _with_lists_spread(_read(path, expected), expected)
+    table = _read(path, expected)
+    spread = _with_lists_spread(table, expected)
+    spread.attrs = table.attrs
+    return spread

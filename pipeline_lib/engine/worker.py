@@ -41,7 +41,8 @@ def _log_to_terminal_and_file(output: Artifact) -> None:
     terminal.setFormatter(logging.Formatter(f"[{output.step} {output.label}] %(message)s"))
     file = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
     file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logging.basicConfig(handlers=[terminal, file])
+    # A library that the fork server imported may have set logging up its own way, as Opacus does.
+    logging.basicConfig(handlers=[terminal, file], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # A full disk is reported by the write that matters.
     log.setLevel(logging.DEBUG)

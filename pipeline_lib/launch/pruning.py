@@ -24,7 +24,7 @@ def show_size() -> None:
 
 def _planned(files: list[Path]) -> Plan:
     plan = Plan(validate(read_layers(files)))
-    for study in plan.config.studies:
+    for study in plan.config.default_studies:
         plan.outputs(Request(study))
     for study in STUDIES:  # A study that is not listed may still have been made as a target.
         with suppress(PerturblabError):
@@ -43,7 +43,7 @@ def _doubts(plans: dict[str, Plan], unneeded: list[Path]) -> Iterator[str]:
         tasks = [
             task
             for plan in plans.values()
-            if study in plan.config.studies
+            if study in plan.config.default_studies
             for task in plan.graph.behind(plan.results([Request(study)]))
             if not task.spec.step.is_data
         ]

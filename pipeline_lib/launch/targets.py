@@ -48,7 +48,7 @@ def requests_of(target: str, config: Config) -> list[Request]:
         return [Request(target)]
     if table := _table_request(target, config):
         return [table]
-    return [Request(study) for study in config.studies]
+    return [Request(study) for study in config.default_studies]
 
 
 def is_result_file(target: str, config: Config) -> bool:

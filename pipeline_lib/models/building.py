@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pipeline_lib.engine.artifact import Code
-from pipeline_lib.errors import PerturblabError
+from pipeline_lib.errors import PerturblabError, blaming
 from pipeline_lib.models.specs import Blueprint, LibraryNetwork
 from pipeline_lib.plugins import Plugin
 
@@ -57,20 +57,30 @@ def _call(builder: Code | LibraryNetwork, options: dict[str, Any], offered: dict
     return get_model(name, **{"num_classes": offered["num_classes"]} | options)
 
 
-def build_network(blueprint: Blueprint, generator: torch.Generator | None = None) -> nn.Module:
+def build(blueprint: Blueprint, generator: torch.Generator | None = None) -> Any:
     """Untrained. A function is passed its options, and those facts about the data that it names."""
     builder, (first, *size) = blueprint.network.builder, blueprint.input_shape
     offered: dict[str, Any] = {"num_classes": blueprint.classes, "weight_generator": generator}
     offered |= {"in_channels": first, "image_size": tuple(size)} if size else {"in_features": first}
-    try:
-        network = _call(builder, blueprint.network.options, offered)
-    except Exception as error:
+    with blaming(advice=f"Cannot build {builder.reference}:"):
+        return _call(builder, blueprint.network.options, offered)
+
+
+def as_network(built: Any, blueprint: Blueprint) -> nn.Module:
+    if not isinstance(built, nn.Module):
         raise PerturblabError(
-            f"Cannot build {builder.reference}: {type(error).__name__}: {error}"
-        ) from error
-    if not isinstance(network, nn.Module):
-        raise PerturblabError(f"{builder.reference} must return a torch.nn.Module.")
-    return network
+            f"{blueprint.network.builder.reference} must return a torch.nn.Module, not "
+            f"{type(built).__name__}. Only the privacy study, on a table, takes an estimator too."
+        )
+    if not blueprint.for_dp_sgd:
+        return built
+    from pipeline_lib.models.dp_sgd import fit_for_dp_sgd
+
+    return fit_for_dp_sgd(built)
+
+
+def build_network(blueprint: Blueprint, generator: torch.Generator | None = None) -> nn.Module:
+    return as_network(build(blueprint, generator), blueprint)
 
 
 def as_model(

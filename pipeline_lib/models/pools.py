@@ -3,6 +3,7 @@
 import glob
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -34,10 +35,10 @@ class PlannedModel:
     """The builder's own name, which starts file names. An architecture's name can be edited."""
 
 
-def _builder(graph: Graph, architecture: Architecture) -> Code | LibraryNetwork:
-    reference = BUILT_IN_NETWORKS.get(architecture.builder, architecture.builder)
+def find_builder(graph: Graph, builder: str, options: Iterable[str]) -> Code | LibraryNetwork:
+    reference = BUILT_IN_NETWORKS.get(builder, builder)
     if ":" in reference:
-        return graph.code(reference, architecture.options)
+        return graph.code(reference, options)
     library = reference.partition("/")[0]
     try:
         return LibraryNetwork(reference=reference, library_version=version(library))
@@ -47,7 +48,7 @@ def _builder(graph: Graph, architecture: Architecture) -> Code | LibraryNetwork:
 
 def _network(graph: Graph, architecture: Architecture) -> Network:
     return Network(
-        builder=_builder(graph, architecture),
+        builder=find_builder(graph, architecture.builder, architecture.options),
         options=architecture.options,
         normalisation=Normalisation(mean=architecture.mean, std=architecture.std),
     )

@@ -22,6 +22,7 @@ from pipeline_lib.models.timing import (
     seconds_per_image,
     training_trial,
 )
+from pipeline_lib.settings import Precision
 from pipeline_lib.storage import load_shapes
 
 CIFAR_SHAPE, CIFAR_COUNTS = (3, 32, 32), {"train": 50_000, "test": 10_000}
@@ -85,8 +86,9 @@ def predicting(subject: Subject) -> tuple[float, float]:
 
 
 @cache
-def _training(subject: Subject, dtype: torch.dtype, batch: int) -> float:
-    trial = training_trial(subject.build(), subject.device, dtype)
+def training_seconds(subject: Subject, precision: Precision, batch: int) -> float:
+    """For each image."""
+    trial = training_trial(subject.build(), subject.device, compute_type(subject.device, precision))
     return seconds_per_image(trial, subject.shape, batch)
 
 
@@ -107,9 +109,9 @@ def over_models(
 def train(spec: Train, pricing: Pricing) -> float | None:
     if not (subject := Subject.of(spec.network, spec.images, pricing)):
         return None
-    dtype = compute_type(pricing.device, spec.precision)
+    each = training_seconds(subject, spec.precision, spec.training.batch_size)
     images = spec.training.epochs * sample_shape(spec.images, pricing)[0]
-    return predicting(subject)[0] + images * _training(subject, dtype, spec.training.batch_size)
+    return predicting(subject)[0] + images * each
 
 
 def import_checkpoint(spec: ImportCheckpoint, pricing: Pricing) -> float | None:

@@ -1,5 +1,6 @@
 """Settings of networks and of their training."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -22,10 +23,33 @@ BUILT_IN_NETWORKS = {
     "googlenet": "pipeline_lib.models.googlenet:googlenet",
     "senet18": "pipeline_lib.models.senet:senet18",
 }
+PERCEPTRON = "pipeline_lib.models.perceptron:perceptron"
 Share = Annotated[Positive, Field(le=1)]
 
 
-class Architecture(Section):
+def check_builder(builder: str, options: dict[str, Any], also: Sequence[str] = ()) -> None:
+    """`also` are further networks known by name."""
+    if builder in (*BUILT_IN_NETWORKS, *also):
+        for option, value in options.items():
+            values = value if isinstance(value, list) else [value]
+            shaped = values and isinstance(value, list) == (option in ("blocks", "hidden"))
+            if not (shaped and all(type(v) is int and 0 < v <= 4096 for v in values)):
+                raise ValueError(f"{option} of {builder} takes positive whole numbers, up to 4096")
+    elif ":" not in builder and not builder.startswith(("torchvision/", "timm/")):
+        raise ValueError(
+            f"unknown builder {builder!r}; use one of {', '.join([*BUILT_IN_NETWORKS, *also])}, "
+            "torchvision/NAME, timm/NAME or file.py:function"
+        )
+
+
+class Normalising(Section):
+    mean: Annotated[Several[Number], Field(min_length=1)] = [0.5]
+    """Subtracted from images in [0, 1] inside the model. One value, or one per channel."""
+    std: Annotated[Several[Positive], Field(min_length=1)] = [0.5]
+    """The divisor that goes with `mean`."""
+
+
+class Architecture(Normalising):
     name: Name
     """The name in tables and file names."""
     builder: str = ""
@@ -36,10 +60,6 @@ class Architecture(Section):
     """How many seeds to train."""
     checkpoints: Several[str] = []
     """Trained weights to use in place of `models`: paths or glob patterns."""
-    mean: Annotated[Several[Number], Field(min_length=1)] = [0.5]
-    """Subtracted from images in [0, 1] inside the model. One value, or one per channel."""
-    std: Annotated[Several[Positive], Field(min_length=1)] = [0.5]
-    """The divisor that goes with `mean`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -52,19 +72,7 @@ class Architecture(Section):
     def _check(self) -> Self:
         if (self.models is None) == (not self.checkpoints):
             raise ValueError(f"{self.name} needs either `models` or `checkpoints`")
-        if self.builder in BUILT_IN_NETWORKS:
-            for option, value in self.options.items():
-                values = value if isinstance(value, list) else [value]
-                shaped = values and isinstance(value, list) == (option == "blocks")
-                if not (shaped and all(type(v) is int and 0 < v <= 4096 for v in values)):
-                    raise ValueError(
-                        f"{option} of {self.name} takes positive whole numbers, up to 4096"
-                    )
-        elif ":" not in self.builder and not self.builder.startswith(("torchvision/", "timm/")):
-            raise ValueError(
-                f"unknown builder {self.builder!r}; use one of {', '.join(BUILT_IN_NETWORKS)}, "
-                "torchvision/NAME, timm/NAME or file.py:function"
-            )
+        check_builder(self.builder, self.options)
         return self
 
 
@@ -85,6 +93,23 @@ class Training(Section):
     """Black pixels added on each side before a random crop."""
     flip: bool = True
     """Mirror half of the images."""
+
+
+class DpSgd(Section):
+    """It takes the place of `training`: plain SGD at a rate that falls to zero, with no crops."""
+
+    epsilon: Annotated[Positive, Field(le=100)] = 8
+    """The noise is set so that training spends at most this."""
+    delta: Annotated[Positive, Field(lt=1)] = 1e-5
+    """The delta that goes with `epsilon`."""
+    max_grad_norm: Positive = 1
+    """Each record's gradient is clipped to this length."""
+    epochs: Count = 30
+    """Passes over the training records."""
+    batch_size: Annotated[int, Field(ge=16)] = 256
+    """At most so many records per step, on average."""
+    learning_rate: Positive = 2
+    """At the start."""
 
 
 class Descent(Section):

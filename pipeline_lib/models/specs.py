@@ -33,6 +33,8 @@ class Blueprint(Record):
     input_shape: tuple[int, ...]
     """Channels, height and width, or the number of features."""
     classes: int
+    for_dp_sgd: bool = False
+    """Whether its batch norms are replaced by group norms."""
 
 
 class Train(Spec):

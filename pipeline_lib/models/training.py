@@ -1,4 +1,4 @@
-"""SGD with the images resident on the device and a whole batch augmented in one gather."""
+"""SGD with the data resident on the device and a whole batch of images augmented in one gather."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -33,7 +33,7 @@ def learning_rate(settings: Training, step: int, steps: int) -> float:
 
 
 class Trainer:
-    """Trains `model`, which takes images in [0, 1], in place on the device of `pixels`.
+    """Trains `model`, which takes images in [0, 1] or rows, in place on the device of `pixels`.
 
     Each epoch is seeded on its own, so a run restored from `state()` equals an unbroken one.
     """
@@ -54,8 +54,9 @@ class Trainer:
             raise PerturblabError(f"{len(pixels)} training images do not fill one `batch_size`.")
         self.device, self.dtype, self.settings, self.seed = pixels.device, dtype, settings, seed
         self.model, self.labels, self.epoch = model.to(self.device).eval(), labels, 0
-        margins = [0, 0, *[settings.crop_padding] * 4]
-        self.padded = F.pad(pixels.permute(0, 2, 3, 1), margins).contiguous()
+        margins, self.inputs = [0, 0, *[settings.crop_padding] * 4], pixels
+        if pixels.ndim == 4:
+            self.inputs = F.pad(pixels.permute(0, 2, 3, 1), margins).contiguous()
         self.layout = to_fastest_layout(model, to_unit(pixels[:2]))
         restructure(model, compiled)
         self.optimiser = torch.optim.SGD(
@@ -70,6 +71,11 @@ class Trainer:
         self.loss = torch.compile(self._loss, mode="reduce-overhead") if compiled else self._loss
         for parameter in model.parameters():  # The same as a first step, and always restorable.
             self.optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+
+    def _batch(self, index: Tensor, draws: Tensor) -> Tensor:
+        if self.inputs.ndim != 4:
+            return self.inputs[index]
+        return crop_and_flip(self.inputs, index, draws, padding=self.settings.crop_padding)
 
     def _loss(self, pixels: Tensor, labels: Tensor) -> Tensor:
         with autocast(self.device, self.dtype):
@@ -91,9 +97,7 @@ class Trainer:
         self.model.train()
         for step in track(range(steps), doing=f"epoch {self.epoch + 1} of {settings.epochs}"):
             part = slice(step * size, (step + 1) * size)
-            batch = crop_and_flip(
-                self.padded, order[part], draws[:, part], padding=settings.crop_padding
-            )
+            batch = self._batch(order[part], draws[:, part])
             rate = learning_rate(settings, self.epoch * steps + step, settings.epochs * steps)
             self.optimiser.param_groups[0]["lr"] = rate
             loss = self.loss(batch, self.labels[order[part]])

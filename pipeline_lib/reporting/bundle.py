@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -16,6 +17,15 @@ from pipeline_lib.reporting.style import Plot
 from pipeline_lib.reporting.tables import Claim, Table
 
 
+def write_folder_artifact(output: Path, files: dict[str, bytes], summary: dict[str, Any]) -> None:
+    folder = temporary_beside(output)
+    for name, content in files.items():
+        write_bytes(folder / name, content, durable=False)
+    write_json(folder / SUMMARY, summary | {"files": list(files)})
+    shutil.rmtree(output, ignore_errors=True)
+    folder.rename(output)
+
+
 def write_bundle(
     output: Path,
     *,
@@ -25,9 +35,15 @@ def write_bundle(
     claims: list[Claim],
     plots: list[Plot],
     uncounted: Collection[str] = (),
+    findings: Collection[str] = (),
+    links: dict[str, str] | None = None,
+    other_files: dict[str, bytes] | None = None,
 ) -> None:
-    """`scale` describes data and size. `uncounted` tables stay out of the mean distance."""
-    files, fragments = dict[str, bytes](), []
+    """`scale` describes data and size. `uncounted` tables stay out of the mean distance.
+
+    A study that reproduces no source has `findings`, and may link to pages among its `other_files`.
+    """
+    files, fragments = dict(other_files or {}), []
     note = scale + (" Not the published setting." if heading.departures else "")
     for table in tables:
         texts = render_table(table, note)
@@ -50,11 +66,7 @@ def write_bundle(
         "mean_distance": sum(distances) / len(distances) if distances else None,
         "section": section,
         "captions": {item.id: f"{item.caption} {note}" for item in items},
-        "files": list(files),
+        "findings": list(findings),
+        "links": links or {},
     }
-    folder = temporary_beside(output)
-    for name, content in files.items():
-        write_bytes(folder / name, content, durable=False)
-    write_json(folder / SUMMARY, summary)
-    shutil.rmtree(output, ignore_errors=True)
-    folder.rename(output)
+    write_folder_artifact(output, files, summary)

@@ -53,9 +53,12 @@ class Heading(Record):
     """A hash of the templates, so that an edit to one renders again."""
 
 
+def templates_hash() -> str:
+    return digest({path.name: sha256(path) for path in TEMPLATES.glob("[!.]*.*[!~]")})
+
+
 def heading(title: str, departures: list[str]) -> Heading:
-    templates = digest({path.name: sha256(path) for path in TEMPLATES.glob("[!.]*.*[!~]")})
-    return Heading(title=title, departures=departures, templates=templates)
+    return Heading(title=title, departures=departures, templates=templates_hash())
 
 
 @cache

@@ -35,9 +35,12 @@ class Cell:
     value: str = ""
     interval: str = ""
     published: str = ""
+    attack: str = ""
 
 
-def _cell(row: dict[str, Any], percent: bool) -> Cell:
+def _cell(row: dict[str, Any], percent: bool, keys: list[str]) -> Cell:
+    """An `attack` that is none of the table's `keys` says whose figure the value is."""
+
     def number(name: str) -> str:
         value: Any = row.get(name)
         if pd.isna(value):
@@ -52,7 +55,8 @@ def _cell(row: dict[str, Any], percent: bool) -> Cell:
     mark = f" †{row['collapsed']:.0f}" if row.get("collapsed", 0) > 0 else ""
     interval = f"[{number('low')}, {number('high')}]" if number("low") else ""
     value = with_spread("value", "sd") or "unresolved"
-    return Cell(value + mark, interval, with_spread("published", "published_sd"))
+    attack = "" if pd.isna(row.get("attack")) or "attack" in keys else row["attack"]
+    return Cell(value + mark, interval, with_spread("published", "published_sd"), attack)
 
 
 def _layout(table: Table, note: str) -> dict[str, Any]:
@@ -62,7 +66,7 @@ def _layout(table: Table, note: str) -> dict[str, Any]:
         line = lines.setdefault(
             tuple(row[key] for key in table.rows), dict.fromkeys(columns, Cell())
         )
-        line[row[table.column]] = _cell(row, table.percent)
+        line[row[table.column]] = _cell(row, table.percent, [*table.rows, table.column])
     body, above = [], tuple[str, ...]()
     for keys, cells in lines.items():
         shown = ["" if keys[: n + 1] == above[: n + 1] else key for n, key in enumerate(keys)]

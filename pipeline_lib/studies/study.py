@@ -29,3 +29,5 @@ class Study:
     table_ids: Collection[str]
     plan: Callable[[Graph, Any, Compute, str | None], Outputs]
     """From an instance of `settings`: all of the study, or only the table with the given id."""
+    is_added_by_section: bool = False
+    """Whether a section in the config adds it to `studies`."""

@@ -25,4 +25,4 @@ membership:
   own_attack: { hidden: [32, 16], epochs: 40, learning_rate: 0.05 }
   extraction: { learning_rate: 0.2 }
   smoothing: { epochs: 40, hidden: [32, 32], evaluation_samples: 100 }
-  audit: { references: 4, defend_references: false }
+  audit: { references: 4, queries: 200, defend_references: false }

@@ -111,12 +111,31 @@ rule fit_attacks:
         "{RUN} {output}"
 
 
+rule query_labels:
+    """How far each audited record can be changed before one model's label does."""
+    input:
+        records=made_by("read_records"),
+        model=made_by("train_classifier"),
+    output:
+        "results/cache/query_labels/{what}-{key}.h5",
+    log:
+        LOG,
+    priority: 7
+    params:
+        subject=subject,
+    message:
+        "Asking {params.subject} for labels"
+    shell:
+        "{RUN} {output}"
+
+
 rule audit:
     """Every audit attack against every defence, on one split of the records."""
     input:
         records=made_by("read_records"),
         models=made_by("train_classifier"),
         noise=made_by("defend"),
+        robustness=made_by("query_labels"),
     output:
         "results/cache/audit/{what}-{key}.json",
     log:

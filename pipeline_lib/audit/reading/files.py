@@ -10,7 +10,7 @@ import pandas as pd
 
 from pipeline_lib.audit import labels as labelling
 from pipeline_lib.audit.outputs import ClassScores
-from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.predictions import Predictions, require_both_kinds
 from pipeline_lib.audit.reading import other_columns
 from pipeline_lib.audit.reading.layout import Layout
 from pipeline_lib.audit.reading.parts import Parts, read_parts
@@ -131,7 +131,7 @@ def read_target(path: Path, layout: Layout, others: Path | None = None) -> Saved
     with _about(*paths):
         parts = _joined(*each) if others else each[0]
         found = _predictions(parts, layout)
-        found.require_both_kinds("The records")
+        require_both_kinds(found.member, "The records")
         if parts.labels is None and not layout.label:
             other_columns.check_no_labels_missed(parts.rest, found, layout)
         if parts.scores.shape[1] == 1 and layout.kind == "auto" and parts.kind == "probabilities":

@@ -1,6 +1,7 @@
 """Step: train one architecture from one seed, resuming after the last finished epoch."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torch
@@ -15,6 +16,7 @@ from pipeline_lib.hardware.devices import compute_type, one_thread
 from pipeline_lib.models.building import as_model, build_network
 from pipeline_lib.models.checks import check_accuracy, check_model
 from pipeline_lib.models.inference import Predictor
+from pipeline_lib.models.settings import Training
 from pipeline_lib.models.specs import Train
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.models.store import save_model
@@ -29,20 +31,21 @@ FEWEST_COMPILED_STEPS = 2000
 FEWEST_THREADED_FLOPS = 2e11
 
 
-def _train(trainer: Trainer, unfinished: Path) -> None:
-    if unfinished.exists():
+def train_with_resuming(trainer: Trainer, unfinished: Path | None) -> None:
+    """With no file to keep them in, the finished epochs are not saved."""
+    if unfinished and unfinished.exists():
         trainer.restore(load_weights(unfinished))
         log.info("Resuming after epoch %d.", trainer.epoch)
     while trainer.epoch < trainer.settings.epochs:
         loss = trainer.run_epoch()
         log.debug("Epoch %d: loss %.4f", trainer.epoch, loss)
-        if trainer.epoch < trainer.settings.epochs:
+        if unfinished and trainer.epoch < trainer.settings.epochs:
             save_weights(unfinished, trainer.state())
 
 
-def _is_compiled(spec: Train, device: torch.device, images: int) -> bool:
-    steps = spec.training.epochs * images // spec.training.batch_size
-    if device.type != "cuda" or not spec.compile or steps < FEWEST_COMPILED_STEPS:
+def is_worth_compiling(training: Training, device: torch.device, images: int) -> bool:
+    steps = training.epochs * images // training.batch_size
+    if device.type != "cuda" or steps < FEWEST_COMPILED_STEPS:
         return False
     try:
         check_compiler(device)
@@ -63,6 +66,21 @@ def _needs_threads(model: nn.Module, probe: Tensor, images: int) -> bool:
     return counter.get_total_flops() * images / len(probe) >= FEWEST_THREADED_FLOPS
 
 
+@contextmanager
+def naming_the_model(name: str) -> Iterator[None]:
+    try:
+        yield
+    except PerturblabError as error:
+        raise PerturblabError(f"Cannot train {name}. {error}") from error
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise PerturblabError(
+            f"Training {name} ran out of memory. Lower `compute.jobs_per_gpu`, or else "
+            "`batch_size` or the number of training images."
+        ) from error
+
+
 def run(spec: Train, job: Job) -> None:
     data, device = StoredImages(spec.images), job.device()
     torch.manual_seed(spec.seed)
@@ -73,27 +91,17 @@ def run(spec: Train, job: Job) -> None:
     check_model(model, probe, classes=blueprint.classes, name=spec.name)
 
     is_threaded = _needs_threads(model, probe, spec.training.epochs * count)
-    try:
-        with nullcontext() if is_threaded else one_thread():
-            trainer = Trainer(
-                model,
-                data.pixels().to(device),
-                data.labels.to(device),
-                settings=spec.training,
-                seed=spec.seed,
-                dtype=compute_type(device, spec.precision),
-                compiled=_is_compiled(spec, device, count),
-            )
-            _train(trainer, job.resume_file())
-    except PerturblabError as error:
-        raise PerturblabError(f"Cannot train {spec.name}. {error}") from error
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-        raise PerturblabError(
-            f"Training {spec.name} ran out of memory. Lower `compute.jobs_per_gpu`, or else "
-            "`batch_size` or `train_images`."
-        ) from error
+    with naming_the_model(spec.name), nullcontext() if is_threaded else one_thread():
+        trainer = Trainer(
+            model,
+            data.pixels().to(device),
+            data.labels.to(device),
+            settings=spec.training,
+            seed=spec.seed,
+            dtype=compute_type(device, spec.precision),
+            compiled=spec.compile and is_worth_compiling(spec.training, device, count),
+        )
+        train_with_resuming(trainer, job.resume_file())
 
     check_accuracy(
         data.predicted(Predictor([model], probe, device), (0, 1), CHECKED_IMAGES)[0],

@@ -10,6 +10,7 @@ from pipeline_lib.models.settings import Architecture, Training
 from pipeline_lib.settings import (
     Count,
     Distinct,
+    ImageSize,
     JobCount,
     NonNegative,
     Number,
@@ -18,8 +19,6 @@ from pipeline_lib.settings import (
     Seed,
     Sweep,
 )
-
-Side = Annotated[int, Field(ge=1, le=8192)]
 
 
 class Roles(Section):
@@ -55,7 +54,7 @@ class Decomposition(Section):
     """Attack and score at most so many test images."""
     tuning_images: Count = 500
     """At most so many further images, which no table scores, tune `transfer_attacks`."""
-    image_size: tuple[Side, Side] | None = None
+    image_size: ImageSize = None
     """Class folders: scale and centre-crop every image to `[height, width]`, or to one side."""
     channels: Count | None = None
     """Class folders: 1 or 3 (the default). Arrays: tells the channel axis where shapes do not."""
@@ -78,11 +77,6 @@ class Decomposition(Section):
     attack: AttackSettings = AttackSettings()
     roles: Roles = Roles()
     sweeps: Sweeps = Sweeps()
-
-    @field_validator("image_size", mode="before")
-    @classmethod
-    def _square(cls, size: Any) -> Any:
-        return (size, size) if isinstance(size, str | int) else size
 
     @field_validator("tables", "classes", mode="before")
     @classmethod

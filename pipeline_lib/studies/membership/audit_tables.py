@@ -5,7 +5,15 @@ from functools import partial
 from typing import Literal, get_args
 
 from pipeline_lib.audit import catalogue
-from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKS, CONTROL, KNOWN, MEASURES, SHADOW
+from pipeline_lib.audit.catalogue import (
+    ATTACKERS,
+    ATTACKS,
+    CONTROL,
+    KNOWN,
+    LABELS,
+    MEASURES,
+    SHADOW,
+)
 from pipeline_lib.reporting.declared import Labels
 from pipeline_lib.studies.membership.experiments import Experiments, memguard
 from pipeline_lib.studies.membership.slides_tables import PUBLISHED
@@ -101,20 +109,25 @@ def best_attacks(experiments: Experiments) -> MembershipTable:
 
 def defences(experiments: Experiments) -> MembershipTable:
     best = partial(OfAudit, audits=experiments.audits, part="best", with_spread=False)
+    strongest = partial(Strongest, audits=experiments.audits)
     columns: dict[str, Callable[..., Measure]] = {
+        "label attack accuracy": partial(best, name=LABELS, field="accuracy"),
         "shadow attack accuracy": partial(best, name=SHADOW, field="accuracy"),
         "stack accuracy": partial(best, name=KNOWN, field="accuracy"),
         "stack AUC": partial(best, name=KNOWN, field="auc"),
-        "strongest accuracy": partial(Strongest, audits=experiments.audits, field="accuracy"),
-        "strongest AUC": partial(Strongest, audits=experiments.audits, field="auc"),
+        "strongest accuracy": partial(strongest, field="accuracy"),
+        "queries": partial(strongest, field="accuracy", shows_queries=True),
+        "strongest AUC": partial(strongest, field="auc"),
     }
     for field in ("model accuracy", "Brier score", "L1 distortion", "share undefended"):
         columns[field] = partial(Utility, audit=experiments.audits[0], field=field)
     return MembershipTable(
         title="Defences: leak and utility",
-        caption="Leak: the best attack with a shadow model, the stacked attack, and the strongest "
-        f"of all attacks, averaged over {experiments.study.repeats} splits. Utility: on the "
-        "audited non-members, the same in every split. Undefended ones get their plain scores.",
+        caption="Leak: the best attack on labels alone, which may ask for "
+        f"{experiments.study.audit.queries:,} about each record; the best with a shadow model; the "
+        "stacked attack; and the strongest of all, with its queries for each record. These are "
+        f"means over {experiments.study.repeats} splits. Utility: on the audited non-members, the "
+        "same in every split. Undefended ones get their plain scores.",
         keys=["defence", "measure"],
         cells=[
             ((defence, column), measure(defence_position=position))

@@ -3,19 +3,19 @@
 from collections import defaultdict
 from functools import cached_property
 
+from pipeline_lib.audit.settings import OutputDefence
 from pipeline_lib.data.content import table_hash
 from pipeline_lib.data.sources import resolve
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
+from pipeline_lib.models.settings import PERCEPTRON
 from pipeline_lib.models.specs import Network
 from pipeline_lib.settings import Precision
 from pipeline_lib.studies.membership import specs
 from pipeline_lib.studies.membership.settings import Membership
 from pipeline_lib.studies.membership.shuffle import Shuffle
-from pipeline_lib.studies.membership.specs import OutputDefence, Queried, RowSet
+from pipeline_lib.studies.membership.specs import Queried, RowSet
 from pipeline_lib.studies.membership.variants import Run, Variant
-
-PERCEPTRON = "pipeline_lib.models.perceptron:perceptron"
 
 
 def _family(variant: Variant) -> str:
@@ -126,6 +126,11 @@ class Experiments:
             target=Queried(model=shuffle.classifier("target"), noise=shuffle.target_noise),
             shadow=self._attackers_own("own_shadow", "shadowed"),
             references=[self._attackers_own("reference", "audited", n) for n in numbers],
+            robustness=[
+                shuffle.robustness("target"),
+                *(shuffle.robustness("reference", number) for number in numbers),
+            ],
+            label_queries=study.audit.queries,
             defences=list(self.defences.values()),
             seed=study.seed,
             repeat=0,

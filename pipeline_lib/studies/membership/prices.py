@@ -3,16 +3,19 @@
 import math
 from itertools import pairwise
 
+from pipeline_lib.audit.catalogue import REFERENCE_QUERY_SHARE
 from pipeline_lib.audit.settings import Discriminator
 from pipeline_lib.engine.pricing import Pricing, product_seconds, step_seconds
 from pipeline_lib.models.settings import Descent
 from pipeline_lib.studies.membership import specs
 from pipeline_lib.studies.membership.repeat import grids
+from pipeline_lib.studies.membership.splits import ROLES
 from pipeline_lib.studies.membership.variants import Variant
 
 # Location30's. Other data are priced alike, since the hidden layers hold most of the weights.
 FEATURES, CLASSES = 446, 30
-HALVES = {"members": 2, "shadow_members": 1, "public": 4, "audited": 4, "shadowed": 2}
+HALVES = {name: end - start for name, (start, end) in ROLES.items()}
+HALVES |= {"audited": 2 * HALVES["members"], "shadowed": 2 * HALVES["shadow_members"]}
 # Rough values: the passes of g that a record's search takes, the small steps that an
 # audit of 1,000 members takes for each defence, and the share of the work that live units leave.
 SEARCH_PASSES, AUDIT_STEPS, LIVE_SHARE = 600, 2500, 0.3
@@ -32,15 +35,30 @@ def _discriminator(settings: Discriminator, records: int) -> float:
     return _descent(settings, [CLASSES, *settings.hidden, 1], records)
 
 
-def classifier(spec: specs.TrainClassifier | specs.Extract, pricing: Pricing) -> float | None:
-    """A network of the user's has no price."""
+def _widths(spec: specs.TrainClassifier | specs.Extract, pricing: Pricing) -> list[int] | None:
+    """A network of the user's has none, and so no price."""
     hidden = spec.network.options.get("hidden")
     if not pricing.is_built_in(spec) or not isinstance(hidden, list):
         return None
+    return [FEATURES, *(width for width in hidden if isinstance(width, int)), CLASSES]
+
+
+def classifier(spec: specs.TrainClassifier | specs.Extract, pricing: Pricing) -> float | None:
+    if not (widths := _widths(spec, pricing)):
+        return None
     records = spec.records.members * HALVES[spec.rows] / 2
     records /= 2 if spec.identity.role == "reference" else 1
-    widths = [FEATURES, *(width for width in hidden if isinstance(width, int)), CLASSES]
     return _descent(spec.descent, widths, records)
+
+
+def query_labels(spec: specs.QueryLabels, pricing: Pricing) -> float | None:
+    made_by = pricing.specs[spec.model]
+    assert isinstance(made_by, specs.TrainClassifier)
+    if not (widths := _widths(made_by, pricing)):
+        return None
+    queries = spec.queries * (REFERENCE_QUERY_SHARE if spec.is_reference else 1)
+    # Its products are larger than those of training, and run about twice as fast.
+    return 2 * spec.records.members * queries * _weights(widths) * product_seconds() / 2
 
 
 def defend(spec: specs.Defend, pricing: Pricing) -> float:

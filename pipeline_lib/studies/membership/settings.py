@@ -4,7 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from pipeline_lib.audit.settings import DefenceClassifier, Discriminator, NoisyFit
+from pipeline_lib.audit.settings import (
+    DefenceClassifier,
+    Discriminator,
+    NoisyFit,
+    Queries,
+    ReferenceCount,
+)
 from pipeline_lib.models.settings import Descent, Share
 from pipeline_lib.settings import (
     Count,
@@ -57,8 +63,10 @@ class Scales(Section):
 
 
 class Audit(Section):
-    references: Annotated[int, Field(ge=4, le=1024, multiple_of=2)] = 16
+    references: ReferenceCount = 16
     """Reference models. Each audited record trains exactly half of them."""
+    queries: Queries = 1000
+    """Labels that `label_robustness` asks the target for, about each record."""
     defend_references: bool = True
     """Whether the attacker puts the target's defence on her shadow and reference models."""
     top_k: Count = 3

@@ -62,6 +62,17 @@ class Shuffle:
         )
         return self.graph.add(spec, label=model.label, subject=self.graph.tasks[model].subject)
 
+    def robustness(self, role: specs.Role, number: int = 0) -> Artifact:
+        model = self.classifier(role, number)
+        spec = specs.QueryLabels(
+            records=self.records,
+            model=model,
+            is_reference=role == "reference",
+            queries=self.study.audit.queries,
+            precision=self.precision,
+        )
+        return self.graph.add(spec, label=model.label, subject=self.graph.tasks[model].subject)
+
     @cached_property
     def target_noise(self) -> Artifact:
         return self.noise("target", ["audited", "public"])

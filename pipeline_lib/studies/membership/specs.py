@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pipeline_lib.audit.settings import DefenceClassifier, Discriminator, NoisyFit
+from pipeline_lib.audit.settings import DefenceClassifier, Discriminator, NoisyFit, OutputDefence
 from pipeline_lib.data.specs import Source
 from pipeline_lib.engine.artifact import Artifact, Record, Spec, Step
 from pipeline_lib.models.settings import Descent
@@ -117,10 +117,14 @@ class FitAttacks(Spec):
         return ["torch.fx.experimental.symbolic_shapes"]  # Passing a gradient in imports it.
 
 
-class OutputDefence(Record):
-    kind: Literal["memguard", "top k", "rounding", "temperature", "label only"]
-    strength: float = 0
-    """The budget, k, the number of decimals or the temperature."""
+class QueryLabels(Spec):
+    step = Step("query_labels", f"{STEPS}.query_labels", price=f"{PRICES}:query_labels")
+
+    records: Records
+    model: Artifact
+    is_reference: bool
+    queries: int
+    precision: Precision
 
 
 class Queried(Record):
@@ -138,6 +142,9 @@ class AuditDefences(Spec):
     target: Queried
     shadow: Queried
     references: list[Queried]
+    robustness: list[Artifact]
+    """Under the target, and then under each reference. No defence changes a label."""
+    label_queries: int
     defences: list[OutputDefence]
     seed: int
     repeat: int
@@ -190,6 +197,8 @@ class Strongest(Record):
     audits: list[Artifact]
     defence_position: int
     field: str
+    shows_queries: bool = False
+    """In place of that attack's figure."""
 
 
 class Utility(Record):

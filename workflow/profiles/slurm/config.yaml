@@ -24,3 +24,5 @@ set-resources:
   attack: *gpu
   evaluate: *gpu
   geometry: *gpu
+  train_on_images: *gpu
+  query_images: *gpu

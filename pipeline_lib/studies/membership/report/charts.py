@@ -16,7 +16,7 @@ from pipeline_lib.reporting.tables import Table
 from pipeline_lib.studies.membership.report.results import Results
 from pipeline_lib.studies.membership.specs import Curves
 
-SHOWN = ("modified_entropy", "shadow_network", "rmia", "lira_online", "learned", "stacked")
+SHOWN = ("modified_entropy", "label_robustness", "rmia", "lira_online", "learned", "stacked")
 
 
 def _by_budget(tables: dict[str, Table]) -> Plot:

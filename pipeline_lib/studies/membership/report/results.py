@@ -73,6 +73,8 @@ class Results:
         splits = [self.of_defence(a, measure.defence_position)["attacks"] for a in measure.audits]
         rows = {name: over_repeats([s[name][measure.field] for s in splits]) for name in ATTACKS}
         name = max(rows, key=lambda name: rows[name]["value"])
+        if measure.shows_queries:
+            return {"value": splits[0][name]["queries"], "unit": "count"}
         return {field: rows[name][field] for field in ("value", "low", "high")} | {"attack": name}
 
     def _fields(self, measure: specs.Measure) -> Row:

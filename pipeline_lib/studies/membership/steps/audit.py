@@ -10,13 +10,16 @@ from pipeline_lib.audit.halves import training_half
 from pipeline_lib.audit.metrics import FPR_GRID, Curve, measure
 from pipeline_lib.audit.outcome import Outcome
 from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.probes import Probes
 from pipeline_lib.audit.references import References
+from pipeline_lib.audit.settings import OutputDefence
 from pipeline_lib.audit.suite import best_by_attacker, control, run_attacks
 from pipeline_lib.engine.job import Job
 from pipeline_lib.files import write_json
 from pipeline_lib.progress import track
 from pipeline_lib.seeds import derive
-from pipeline_lib.studies.membership.specs import AuditDefences, OutputDefence, Queried
+from pipeline_lib.storage import load_arrays
+from pipeline_lib.studies.membership.specs import AuditDefences, Queried
 from pipeline_lib.studies.membership.steps.loading import StoredRecords, load_noise, training_rows
 
 
@@ -31,17 +34,9 @@ class Answers:
     def scores(self, defence: OutputDefence) -> np.ndarray:
         if not self.guarded:
             return self.plain
-        match defence.kind:
-            case "memguard":
-                return self.guarded.release(defence.strength)
-            case "top k":
-                return defences.top_k(self.plain, int(defence.strength))
-            case "rounding":
-                return self.plain.round(int(defence.strength))
-            case "temperature":
-                return defences.with_temperature(self.plain, defence.strength)
-            case "label only":
-                return defences.label_only(self.plain)
+        if defence.kind == "memguard":
+            return self.guarded.release(defence.strength)
+        return defences.simple(defence, self.plain)
 
     def predictions(self, scores: np.ndarray) -> Predictions:
         classes = range(self.plain.shape[1])
@@ -53,7 +48,7 @@ class Answers:
 def _scored(outcome: Outcome, cohort: Cohort, rows: np.ndarray) -> tuple[dict[str, Any], Curve]:
     tested = cohort.take(rows)
     curve = Curve.of(outcome.score[rows], tested.member, tested.weight)
-    return measure(curve, outcome.decision[rows], tested), curve
+    return measure(curve, outcome.decision[rows], tested) | {"queries": outcome.queries}, curve
 
 
 def run(spec: AuditDefences, job: Job) -> None:
@@ -67,6 +62,9 @@ def run(spec: AuditDefences, job: Job) -> None:
         of_target.scores(OutputDefence(kind="memguard")),
     )
 
+    robustness = np.stack([load_arrays(each.path)["robustness"] for each in spec.robustness])
+    probes = Probes(robustness, spec.label_queries)
+
     results = []
     for defence in track(spec.defences, doing="defences"):
         target = of_target.predictions(defended := of_target.scores(defence))
@@ -75,7 +73,7 @@ def run(spec: AuditDefences, job: Job) -> None:
         )
         references = References.of(others, target)
         attacked = run_attacks(
-            target, shadow, references, cohort=cohort, folds=[training], seed=seed
+            target, shadow, references, probes=probes, cohort=cohort, folds=[training], seed=seed
         )
         scored = {each.attack: _scored(each, cohort, ~training) for each in attacked.outcomes}
         attacks = {name: measures for name, (measures, _) in scored.items()}

@@ -1,0 +1,218 @@
+"""The audit of a fitted model in one call: it trains the references, queries all, and judges."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+from pipeline_lib.audit import neighbours, scales, sides, verdict
+from pipeline_lib.audit.answers import (
+    Answers,
+    Questions,
+    are_images,
+    audit_answers,
+    can_be_perturbed,
+)
+from pipeline_lib.audit.catalogue import DELTA, FEWEST_QUERIES, MOST_REFERENCES
+from pipeline_lib.audit.estimator_responder import positions
+from pipeline_lib.audit.halves import reference_rows
+from pipeline_lib.audit.labels import MOST_UNSEEN, UNSEEN
+from pipeline_lib.audit.outputs import ClassScores
+from pipeline_lib.audit.own_model import (
+    OwnModel,
+    Train,
+    device_of,
+    responder_of,
+)
+from pipeline_lib.audit.predictions import Predictions, require_both_kinds
+from pipeline_lib.audit.robustness import affordable_queries
+from pipeline_lib.errors import PerturblabError, blaming
+from pipeline_lib.seeds import derive
+
+# How many labels a target is asked for in all. Only a network on a table answers cheaply.
+LABELS_WITH_NO_SCORES, LABELS_OF_A_NETWORK = 2**22, 2**19
+IMAGE_SHIFT = 2
+
+
+def _label_positions(joined: sides.Joined, classes: list[Any] | None) -> np.ndarray:
+    if classes is None:
+        return np.zeros(len(joined.member), np.int64)
+    found, member = positions(joined.labels, classes), joined.member
+    unseen = found == UNSEEN
+    if (unseen & member).any() or unseen.sum() > MOST_UNSEEN * (~member).sum():
+        first, known = joined.labels[unseen].tolist()[0], np.array(classes[:10]).tolist()
+        raise PerturblabError(
+            f"The label {first!r} is not among the model's classes, such as {known}."
+        )
+    return found
+
+
+def _reader(
+    joined: sides.Joined, labels: np.ndarray, classes: list[Any] | None
+) -> Callable[[np.ndarray, np.ndarray], Predictions]:
+    if classes is None:
+        return lambda scores, marks: Predictions.of(scores, marks, joined.labels, "regression")
+    scales.check_count(len(labels) * len(classes))
+    names = [str(name) for name in classes]
+    return lambda scores, marks: Predictions(ClassScores(scores), marks, labels, names)
+
+
+def _queries(given: int | None, joined: sides.Joined, own: OwnModel) -> int:
+    if given and given < FEWEST_QUERIES:
+        raise PerturblabError(f"`queries` must be 0, or at least {FEWEST_QUERIES}.")
+    if own.classes is None or not can_be_perturbed(joined.records):
+        return 0
+    if given is not None:
+        return given
+    if not own.has_scores:
+        return affordable_queries(len(joined.member), LABELS_WITH_NO_SCORES)
+    if own.is_network and not are_images(joined.records):
+        return affordable_queries(len(joined.member), LABELS_OF_A_NETWORK)
+    return FEWEST_QUERIES
+
+
+def _subgroups(by: Any, joined: sides.Joined) -> dict[str, Any]:
+    names = [by] if isinstance(by, str) else by
+    if isinstance(names, list) and len(names) < len(joined.member):
+        return {name: joined.column(name, "by") for name in names}
+    return verdict.named_columns(by)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a worker needs for any model of the audit."""
+
+    own: OwnModel
+    joined: sides.Joined
+    questions: Questions
+
+    def ask_target(self, model: Any) -> Answers:
+        with blaming(advice="The model fails on a query."):
+            responder = responder_of(model, self.joined.records, self.own.classes)
+            return self.questions.put_to(responder, self.joined.member, is_reference=False)
+
+    def fit_and_ask(self, number: int, trained: np.ndarray) -> Answers | PerturblabError:
+        """The first two must succeed. A later one's error is returned, and the audit goes on."""
+        try:
+            with blaming(advice=f"Reference model {number} failed."):
+                seed = derive(self.questions.seed, "reference", number)
+                model = self.own.fit(*self.joined.take(np.flatnonzero(trained)), seed)
+                responder = responder_of(model, self.joined.records, self.own.classes)
+                return self.questions.put_to(responder, trained, is_reference=True)
+        except PerturblabError as error:
+            if number < 2:
+                raise
+            return error
+
+
+def _without_failures(
+    found: Iterable[Answers | PerturblabError], failures: list[PerturblabError]
+) -> Iterator[Answers]:
+    for each in found:
+        if isinstance(each, Answers):
+            yield each
+        else:
+            failures.append(each)
+
+
+def _notes(*, own: OwnModel, repeated: int, failures: list[PerturblabError]) -> Iterator[str]:
+    if not own.has_scores:
+        yield "The model gives no scores, so its labels were audited."
+    if repeated:
+        yield f"{repeated:,} non-members equal a member. That could be chance, so they were kept."
+    if failures:
+        yield f"Left out: {len(failures)} reference models that failed. {failures[0]}"
+
+
+def _write_report(
+    result: verdict.Audit, folder: Path, *, name: str, reading: str, seed: int
+) -> None:
+    from pipeline_lib.audit.output_folder import write_folder
+    from pipeline_lib.audit.report import Occasion, render_audit, summarise
+    from pipeline_lib.audit.wording import Gate
+
+    occasion = Occasion(name, [], reading, gate=Gate(), seed=seed)
+    summary = summarise(result, occasion)
+    rows = np.concatenate([np.arange(side.sum()) for side in (result.member, ~result.member)])
+    files = render_audit(result, pd.DataFrame({"row": rows}), occasion, summary)
+    write_folder(folder, files, summary)
+
+
+def audit_model(
+    model: Any,
+    members: tuple[Any, Any],
+    others: tuple[Any, Any],
+    train: Train | None = None,
+    *,
+    references: int = 16,
+    queries: int | None = None,
+    groups: Any = None,
+    by: str | list[str] | Mapping[str, Any] | Any = None,
+    delta: float = DELTA,
+    seed: int = 0,
+    jobs: int = -1,
+    report: str | Path | None = None,
+    progress: bool = True,
+) -> verdict.Audit:
+    """Audits a model that was fitted on `members`, (X, y), and never saw `others`.
+
+    `train(X, y)` returns a newly trained model. An estimator needs none, since it can be copied.
+    Results for each record list the members first. docs/auditing-models.md has the rest.
+    """
+    from pipeline_lib.audit.output_folder import replacing
+
+    with replacing(Path(report), inputs=[]) if report else nullcontext():
+        if not 0 <= references <= MOST_REFERENCES or references % 2:
+            raise PerturblabError(f"`references` must be even, and from 0 to {MOST_REFERENCES:,}.")
+        joined = sides.join(members, others)
+        require_both_kinds(joined.member, "The records")
+        own = OwnModel.of(model, joined, members=members, train=train)
+        if references:
+            own.require_training()
+        labels, repeated = _label_positions(joined, own.classes), sides.on_both_sides(joined)
+        read, by = _reader(joined, labels, own.classes), _subgroups(by, joined)
+        groups = joined.column(groups, "groups")
+        with blaming(advice="The model fails on the records."):
+            scores = responder_of(model, joined.records, own.classes).scores(joined.records)
+        persons, _ = verdict.check(read(scores, joined.member), groups=groups, by=by, delta=delta)
+
+        shift = IMAGE_SHIFT if are_images(joined.records) else 0
+        views = neighbours.views(shift=shift, flip=bool(shift))
+        questions = Questions(joined.records, labels, _queries(queries, joined, own), seed, views)
+        work, count = Work(own, joined, questions), len(labels)
+        person = np.arange(count) if persons is None else persons.cat.codes.to_numpy()
+        # Where the target learned from a small share of the records, so do the references.
+        parts = max(min(round(1 / joined.member.mean()), references // 2), 2)
+        tasks = [delayed(work.ask_target)(model)]
+        for number in range(references):
+            trained = reference_rows(labels, person, number=number, seed=seed, parts=parts)
+            tasks.append(delayed(work.fit_and_ask)(number, trained))
+        # Workers would each start on the same GPU, and one model leaves it little to spare.
+        is_alone = not references or (own.is_network and device_of(model).type != "cpu")
+        found = Parallel(1 if is_alone else jobs, return_as="generator", batch_size=1)(tasks)
+        shown = tqdm(found, "Fitting and querying", len(tasks), unit="model", disable=not progress)
+
+        failures: list[PerturblabError] = []
+        result = audit_answers(
+            _without_failures(shown, failures),
+            read,
+            queries=questions.queries,
+            groups=groups,
+            by=by,
+            delta=delta,
+            seed=seed,
+        )
+        notes = _notes(own=own, repeated=repeated, failures=failures)
+        result = replace(result, notes=[*notes, *result.notes])
+        if report:
+            reading = f"The model was queried beside {references - len(failures)} reference models."
+            _write_report(
+                result, Path(report), name=type(model).__name__, reading=reading, seed=seed
+            )
+    return result

@@ -54,3 +54,7 @@ membership:
     evaluation_samples: 1000
   audit:
     references: 16
+    queries: 1000 # For labels, about each record.
+
+# To audit your own kind of model too, see docs/privacy-study.md.
+# privacy: { data: patients.csv, label_column: diagnosis, model: { builder: "model.py:build" } }

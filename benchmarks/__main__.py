@@ -30,7 +30,8 @@ STAGES = {
     "laptop": lambda given: presets.run("laptop", given),
     "audit": lambda given: audit.run(given.earlier),
     "audit-model": lambda given: audit_model.run(given.adult),
-    "verdicts": lambda given: verdicts.run(),
+    "verdicts": lambda given: verdicts.run(verdicts.SAVED),
+    "model-verdicts": lambda given: verdicts.run(verdicts.QUERIED, trials=100),
 }
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The functions meant for notebooks. docs/own-models.md and docs/auditing.md show them at work."""
+"""The functions meant for notebooks. The pages in docs/ show them at work."""
 
 from pipeline_lib.attacks.api import attack, score
 from pipeline_lib.attacks.components import recombine

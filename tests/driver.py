@@ -45,6 +45,10 @@ TINY = {
         "audit": {"references": 4, "queries": 32, "defend_references": False},
     },
 }
+# A privacy section with every step, on a table and on images.
+DEFENCES = ["memguard", "early_stopping", {"dp_sgd": {"epochs": 1}}]
+ON_A_TABLE = {"data": "location30", "by": "a", "defences": DEFENCES}
+ON_IMAGES = {"data": "cifar10", "defences": DEFENCES}
 MOCK_NVIDIA_SMI = """#!/bin/sh
 if [ "$1" = -L ]; then cat <<END
 {}

@@ -16,6 +16,7 @@ from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import reference_half
 from pipeline_lib.audit.metrics import Curve
 from pipeline_lib.audit.noisy_classifier import NoisyClassifier
+from pipeline_lib.audit.probes import Probes
 from pipeline_lib.audit.references import References
 from pipeline_lib.audit.small_network import SmallNetwork
 from pipeline_lib.audit.suite import run_attacks
@@ -106,7 +107,7 @@ def test_reference_models_strengthen_the_audit():
     result = audit(simulate(1, member), simulate(2, np.arange(600) < 300), references(8, 600))
     table = result.attacks.set_index("attack")
     assert result.leaks
-    assert not result.skipped
+    assert set(result.skipped) == {"label_robustness"}
     assert min(table.auc[["lira_online", "lira_offline", "stacked"]]) > 0.95
     assert min(table.accuracy[["lira_online", "lira_offline", "stacked"]]) > 0.9
     assert table.auc["rmia"] > table.auc["confidence"] + 0.05
@@ -117,7 +118,11 @@ def test_reference_models_strengthen_the_audit():
 def test_missing_inputs_are_reported():
     target = simulate(1, np.arange(100) < 50)
     outside = [simulate(n, np.zeros(100, bool)) for n in (2, 3)]
-    assert set(audit(target, references=outside).skipped) == {"shadow_network", "lira_online"}
+    assert set(audit(target, references=outside).skipped) == {
+        "label_robustness",
+        "shadow_network",
+        "lira_online",
+    }
     verdict = audit(Predictions.of(target.outputs.log_probabilities, target.member)).verdict
     assert "Not run: correctness needs scores for the classes and true labels" in verdict
     with pytest.raises(PerturblabError, match="no non-members"):
@@ -128,9 +133,10 @@ def test_no_attack_sees_the_membership_of_a_record_that_it_scores():
     target, known = simulate(1, np.arange(200) % 2 == 0), np.arange(200) < 100
     lied = Predictions(target.outputs, target.member == known, target.labels, target.names)
     others = References.of(references(4, 200), target)
+    probes = Probes(np.random.default_rng(0).normal(size=(5, 200)), 32)
     runs = (
         run_attacks(
-            each, None, others, cohort=one_class(each.member), folds=[known], seed=0
+            each, None, others, probes=probes, cohort=one_class(each.member), folds=[known], seed=0
         ).outcomes
         for each in (target, lied)
     )

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from driver import NETWORK, ROOT, Project
+from driver import NETWORK, ON_A_TABLE, ON_IMAGES, ROOT, Project
 
 from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
 from pipeline_lib.config import validate
@@ -150,9 +150,11 @@ def test_the_note_on_published_settings_is_in_the_key(fresh, package):
 
 
 def test_no_sentence_is_in_the_key_of_a_computation():
-    plan = Plan(validate({}))
-    plan.results(map(Request, STUDIES))
-    tasks = [t for t in plan.graph.tasks.values() if t.output.step not in RENDERING]
+    tasks, with_words = [], {*RENDERING, "audit_answers", "render_privacy"}
+    for section in (ON_A_TABLE, ON_IMAGES):
+        plan = Plan(validate({"privacy": section}))
+        plan.results(map(Request, STUDIES))
+        tasks += [t for t in plan.graph.tasks.values() if t.output.step not in with_words]
     references = {f"{task.spec.step.module}:run" for task in tasks if not task.spec.step.is_pinned}
     references |= {code.reference for task in tasks for code in task.plugins}
     references |= {*BUILT_IN_ATTACKS.values(), "pipeline_lib.models.steps.import_checkpoint:run"}

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from driver import NETWORK, ROOT, TINY
+from driver import NETWORK, ON_A_TABLE, ON_IMAGES, ROOT, TINY
 
 from pipeline_lib.cli import PRESETS, snakemake_arguments
 from pipeline_lib.config import validate
@@ -12,7 +12,8 @@ from pipeline_lib.engine.artifact import find
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.launch.targets import Plan, Request
 from pipeline_lib.studies.decomposition.specs import Rate
-from pipeline_lib.studies.registry import STUDIES
+
+REPRODUCED = ["decomposition", "membership"]
 
 
 def planned(raw, study="decomposition", table=None):
@@ -81,11 +82,14 @@ def test_architectures_share_no_seed_and_keep_theirs_under_any_name_or_order():
     assert seeds(NETWORK, wider)[3:] == seeds(wider | {"name": "renamed"})
 
 
-@pytest.mark.parametrize("study", STUDIES)
-def test_the_rules_name_every_input_of_their_jobs(study):
+@pytest.mark.parametrize(
+    ("study", "section"),
+    [*((study, None) for study in REPRODUCED), ("privacy", ON_A_TABLE), ("privacy", ON_IMAGES)],
+)
+def test_the_rules_name_every_input_of_their_jobs(study, section):
     text = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
     rules = dict(re.findall(r"^rule (\w+):(.*?)shell:", text, re.DOTALL | re.MULTILINE))
-    for task in planned({}, study)[0].tasks.values():
+    for task in planned({study: section}, study)[0].tasks.values():
         rule, step = rules[task.output.step], task.spec.step
         named = re.findall(r"\w+", " ".join(re.findall(r"made_by\((.*)\)", rule)))
         assert {source.step for source in task.inputs} <= set(named)
@@ -93,7 +97,7 @@ def test_the_rules_name_every_input_of_their_jobs(study):
         assert "message:" in rule
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", REPRODUCED)
 def test_a_table_alone_is_declared_as_in_the_whole_study(study):
     plan = Plan(validate(read_file(PRESETS["demo"])))
     whole = plan.graph.tasks[plan.outputs(Request(study)).rendered].spec.tables
@@ -106,7 +110,7 @@ def test_a_table_alone_is_declared_as_in_the_whole_study(study):
 def test_planning_imports_no_torch():
     code = (
         "import sys, pipeline_lib.config as c, pipeline_lib.launch.targets as t; "
-        "t.Plan(c.validate({})).results(map(t.Request, t.STUDIES)); "
+        f"t.Plan(c.validate({{'privacy': {ON_IMAGES}}})).results(map(t.Request, t.STUDIES)); "
         "sys.exit('torch' in sys.modules or 'numpy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -51,3 +51,13 @@ def test_every_job_and_the_api_with_bf16(simulated):
 def test_a_card_with_only_fp16(simulated):
     simulated.configure(studies=["decomposition"])
     check_api(simulated.script("on_simulated_cuda.py", "7"), "torch.float16")
+
+
+def test_the_privacy_study_and_audit_model(simulated):
+    model = {"builder": "resnet18", "options": {"width": 8, "blocks": [1]}}
+    privacy = {"data": "digits", "members": 40, "model": model, "references": 4}
+    # Not DP-SGD, whose tensors cannot be simulated ones.
+    privacy |= {"training": {"epochs": 2}, "defences": ["none", "early_stopping"]}
+    simulated.configure(studies="privacy", privacy=privacy)
+    found = simulated.script("privacy_on_simulated_cuda.py")
+    assert found == {"steps": ["query_images", "train_on_images"], "train was given": ["cuda"]}

@@ -14,7 +14,7 @@ from pipeline_lib.models import dp_sgd
 from pipeline_lib.models.densenet import densenet121
 from pipeline_lib.models.early_stopping import stop_early
 from pipeline_lib.models.googlenet import googlenet
-from pipeline_lib.models.perceptron import perceptron
+from pipeline_lib.models.perceptron import perceptron, plain_perceptron
 from pipeline_lib.models.senet import senet18
 from pipeline_lib.models.settings import DpSgd, Training
 from pipeline_lib.models.training import Trainer
@@ -54,7 +54,7 @@ def flat(tensors):
 
 
 NETWORKS = {
-    "perceptron": lambda: perceptron(64, 3, [64]),
+    "perceptron": lambda: plain_perceptron(64, 3, [64]),
     "in place": lambda: nn.Sequential(nn.Linear(64, 64), nn.ReLU(inplace=True), nn.Linear(64, 3)),
     "densenet": lambda: densenet121(3, 1, growth=8, blocks=[1, 1]),
     "googlenet": lambda: googlenet(3, 1, divisor=16, blocks=[1, 1, 1]),

@@ -39,7 +39,9 @@ def main() -> None:
         print("| Key | Default | Meaning |\n| --- | --- | --- |")
         for key in members:
             default = described[key].default
-            if key in sections:
+            if key in sections and default is None:
+                shown = "not set"
+            elif isinstance(default, list) and any(isinstance(each, Section) for each in default):
                 shown = "as in `config.yaml`"
             else:
                 shown = "required" if default is PydanticUndefined else f"`{json.dumps(default)}`"

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 @contextmanager
-def _naming_the_file(path: Path) -> Iterator[None]:
+def naming_the_file(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
@@ -30,7 +30,7 @@ def _naming_the_file(path: Path) -> Iterator[None]:
 
 def open_arrays(path: Path) -> dict[str, Callable[[], Any]]:
     """By its name in lower case, what gives each array: NumPy's, or an HDF5 data set on disk."""
-    with _naming_the_file(path):
+    with naming_the_file(path):
         if path.suffix.lower() == ".npz":
             with zipfile.ZipFile(path) as packed:
                 check_size(path, sum(info.file_size for info in packed.infolist()))
@@ -42,15 +42,14 @@ def open_arrays(path: Path) -> dict[str, Callable[[], Any]]:
                 raise PerturblabError(f"{broken[0]} is a link to data that cannot be opened.")
             names = [name for name, item in stored.items() if isinstance(item, h5py.Dataset)]
             check_size(path, sum(stored[name].nbytes for name in names))
-    get = _naming_the_file(path)(stored.__getitem__)
-    return {name.lower(): partial(get, name) for name in names}
+    return {name.lower(): partial(stored.__getitem__, name) for name in names}
 
 
 def read_arrays(path: Path) -> Arrays:
     """Every array, by its name in lower case."""
-    opened = {name: get() for name, get in open_arrays(path).items()}
-    with _naming_the_file(path):
-        return {name: np.asarray(array) for name, array in opened.items()}
+    opened = open_arrays(path)
+    with naming_the_file(path):
+        return {name: np.asarray(get()) for name, get in opened.items()}
 
 
 def pick(arrays: Mapping[str, T], *names: str) -> T:

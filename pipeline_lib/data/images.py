@@ -1,13 +1,14 @@
 """Reads a sample of images from any supported source."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pipeline_lib.data.archives import open_files
-from pipeline_lib.data.arrays import SUFFIXES, open_arrays, pick, whole_labels
+from pipeline_lib.data.arrays import SUFFIXES, naming_the_file, open_arrays, pick, whole_labels
 from pipeline_lib.data.cifar import read_cifar
 from pipeline_lib.data.digits import load_digits
 from pipeline_lib.data.folders import read_folders
@@ -81,10 +82,10 @@ def read_digits(sample: Sample) -> Images:
 
 
 def _from_file_of_arrays(path: Path, sample: Sample, channels: int | None) -> Images:
-    try:
-        return from_arrays(open_arrays(path), sample, channels)
-    except OSError as error:
-        raise PerturblabError(f"Cannot read {path}: {error}") from error
+    arrays = open_arrays(path)
+    with naming_the_file(path):
+        images = from_arrays(arrays, sample, channels)
+    return replace(images, read=naming_the_file(path)(images.read))
 
 
 def read_images(path: Path, sample: Sample, reading: Reading) -> Images:

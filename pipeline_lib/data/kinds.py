@@ -22,10 +22,11 @@ def _file_names(path: Path) -> Iterator[str]:
 
 
 def _holds_rows(path: Path) -> bool:
-    from pipeline_lib.data.arrays import open_arrays
+    from pipeline_lib.data.arrays import naming_the_file, open_arrays
 
     arrays = open_arrays(path)
-    return "features" in arrays or ("x" in arrays and arrays["x"]().ndim < 3)
+    with naming_the_file(path):
+        return "features" in arrays or ("x" in arrays and arrays["x"]().ndim < 3)
 
 
 def holds_a_table(path: Path) -> bool:

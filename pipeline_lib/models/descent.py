@@ -1,12 +1,12 @@
 """Trains networks on tables by plain SGD."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 
 import torch
 from torch import Tensor, nn
 
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.hardware.devices import autocast
 from pipeline_lib.models.settings import Descent
 from pipeline_lib.progress import track
 
@@ -24,7 +24,7 @@ def descend(
 ) -> nn.Module:
     """Returns `model`, trained and frozen. Its products are in `dtype`."""
     parameters = [parameter for parameter in model.train().parameters() if parameter.requires_grad]
-    mixed = nullcontext() if dtype == torch.float32 else torch.autocast("cpu", dtype)
+    mixed = autocast(inputs.device, dtype)
     for epoch in track(range(settings.epochs), doing=name):
         late = epoch >= round(settings.decay_after * settings.epochs)
         rate = settings.learning_rate * (0.1 if late else 1)

@@ -16,7 +16,6 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from pipeline_lib.errors import blaming
 from pipeline_lib.hardware.devices import true_float32
-from pipeline_lib.models.perceptron import Perceptron
 from pipeline_lib.models.pixels import to_unit
 from pipeline_lib.models.settings import DpSgd
 from pipeline_lib.progress import track
@@ -28,17 +27,8 @@ EPSILON_SLACK = 0.01
 
 
 def fit_for_dp_sgd(network: nn.Module) -> nn.Module:
-    """In layers whose gradient Opacus can take for each record. Batch norms become group norms."""
-    if not isinstance(network, Perceptron):
-        return (
-            network if ModuleValidator.is_valid(network.train()) else ModuleValidator.fix(network)
-        )
-    layers, tensors = [], list(network.tensors)
-    for weight, bias in zip(tensors[::2], tensors[1::2], strict=True):
-        linear = nn.Linear(weight.shape[1], weight.shape[0])
-        linear.weight, linear.bias = weight, bias
-        layers += [linear, nn.ReLU()]
-    return nn.Sequential(*layers[:-1])
+    """Batch norms, which mix the records of a batch, become group norms."""
+    return network if ModuleValidator.is_valid(network.train()) else ModuleValidator.fix(network)
 
 
 def _is_all_linear(model: nn.Module) -> bool:

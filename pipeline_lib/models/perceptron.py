@@ -69,3 +69,14 @@ def perceptron(
     weight_generator: torch.Generator | None = None,
 ) -> nn.Module:
     return Perceptron([in_features, *hidden, num_classes], weight_generator)
+
+
+def plain_perceptron(in_features: int, num_classes: int, hidden: Sequence[int]) -> nn.Module:
+    """The same network in torch's own layers, whose gradient Opacus can take for each record."""
+    layers: list[nn.Module] = []
+    tensors = list(Perceptron([in_features, *hidden, num_classes], None).tensors)
+    for weight, bias in zip(tensors[::2], tensors[1::2], strict=True):
+        linear = nn.Linear(weight.shape[1], weight.shape[0])
+        linear.weight, linear.bias = weight, bias
+        layers += [linear, nn.ReLU()]
+    return nn.Sequential(*layers[:-1])

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pipeline_lib.data.specs import Prepare
 from pipeline_lib.data.steps.prepare import open_sample
-from pipeline_lib.engine.artifact import Artifact
+from pipeline_lib.engine.artifact import Artifact, find
 from pipeline_lib.engine.pricing import Pricing
 from pipeline_lib.hardware.devices import compute_type
 from pipeline_lib.models.building import as_model, build_network
@@ -92,30 +92,32 @@ def training_seconds(subject: Subject, precision: Precision, batch: int) -> floa
     return seconds_per_image(trial, subject.shape, batch)
 
 
-def over_models(
-    models: list[Artifact], images: Artifact, pricing: Pricing, *, each: Callable[[Subject], float]
+def over_networks(
+    networks: list[Network], images: Artifact, pricing: Pricing, *, each: Callable[[Subject], float]
 ) -> float | None:
-    """The seconds to load the models, and to spend `each` of them on every image."""
+    """The seconds to load the networks, and to spend `each` of them on every image."""
     loading = per_image = 0.0
-    for model in models:
-        made_by = pricing.specs[model]
-        assert isinstance(made_by, Train | ImportCheckpoint)
-        if not (subject := Subject.of(made_by.network, images, pricing)):
+    for network in networks:
+        if not (subject := Subject.of(network, images, pricing)):
             return None  # Before the data are read for their size.
         loading, per_image = loading + predicting(subject)[0], per_image + each(subject)
     return loading + per_image * sample_shape(images, pricing)[0]
 
 
+def over_models(
+    models: list[Artifact], images: Artifact, pricing: Pricing, *, each: Callable[[Subject], float]
+) -> float | None:
+    networks = [next(find(Network, pricing.specs[model])) for model in models]
+    return over_networks(networks, images, pricing, each=each)
+
+
 def train(spec: Train, pricing: Pricing) -> float | None:
-    if not (subject := Subject.of(spec.network, spec.images, pricing)):
-        return None
-    each = training_seconds(subject, spec.precision, spec.training.batch_size)
-    images = spec.training.epochs * sample_shape(spec.images, pricing)[0]
-    return predicting(subject)[0] + images * each
+    def each(subject: Subject) -> float:
+        once = training_seconds(subject, spec.precision, spec.training.batch_size)
+        return spec.training.epochs * once
+
+    return over_networks([spec.network], spec.images, pricing, each=each)
 
 
 def import_checkpoint(spec: ImportCheckpoint, pricing: Pricing) -> float | None:
-    if not (subject := Subject.of(spec.network, spec.images, pricing)):
-        return None
-    loading, per_image = predicting(subject)
-    return loading + per_image * sample_shape(spec.images, pricing)[0]
+    return over_networks([spec.network], spec.images, pricing, each=lambda s: predicting(s)[1])

@@ -23,7 +23,6 @@ BUILT_IN_NETWORKS = {
     "googlenet": "pipeline_lib.models.googlenet:googlenet",
     "senet18": "pipeline_lib.models.senet:senet18",
 }
-PERCEPTRON = "pipeline_lib.models.perceptron:perceptron"
 Share = Annotated[Positive, Field(le=1)]
 
 
@@ -78,9 +77,9 @@ class Architecture(Normalising):
 
 class Training(Section):
     epochs: Count = 10
-    """Passes over the training images. A last, partial batch is left out."""
+    """Passes over the training set. A last, partial batch is left out."""
     batch_size: Annotated[int, Field(ge=2)] = 128
-    """Images per step of SGD."""
+    """Images or rows per step of SGD."""
     learning_rate: Positive = 0.1
     """The rate, or its peak."""
     schedule: Literal["constant", "one_cycle"] = "constant"

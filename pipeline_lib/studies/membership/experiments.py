@@ -8,7 +8,6 @@ from pipeline_lib.data.content import table_hash
 from pipeline_lib.data.sources import resolve
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
-from pipeline_lib.models.settings import PERCEPTRON
 from pipeline_lib.models.specs import Network
 from pipeline_lib.settings import Precision
 from pipeline_lib.studies.membership import specs
@@ -16,6 +15,8 @@ from pipeline_lib.studies.membership.settings import Membership
 from pipeline_lib.studies.membership.shuffle import Shuffle
 from pipeline_lib.studies.membership.specs import Queried, RowSet
 from pipeline_lib.studies.membership.variants import Run, Variant
+
+PERCEPTRON = "pipeline_lib.models.perceptron:perceptron"
 
 
 def _family(variant: Variant) -> str:

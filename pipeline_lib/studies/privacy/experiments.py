@@ -12,19 +12,19 @@ from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.pools import find_builder
-from pipeline_lib.models.settings import PERCEPTRON, check_builder
+from pipeline_lib.models.settings import check_builder
 from pipeline_lib.models.specs import Network, Normalisation
 from pipeline_lib.reporting.declared import templates_hash
 from pipeline_lib.seeds import derive
 from pipeline_lib.settings import Compute
 from pipeline_lib.studies.privacy import specs
 from pipeline_lib.studies.privacy.defences import Defence
-from pipeline_lib.studies.privacy.settings import Privacy
-from pipeline_lib.studies.privacy.splits import records_needed
+from pipeline_lib.studies.privacy.settings import MOST_SPARE, Privacy
 
 NAMED_DATA = ("location30", "cifar10", "cifar100", "digits")
 TABLE_KEYS = ("label_column", "ignore_columns", "text_columns", "group_column", "by")
-HIDDEN = [256, 128]
+PERCEPTRON = "pipeline_lib.models.perceptron:plain_perceptron"
+HIDDEN, FEWEST_SPARE_IMAGES = [256, 128], 50
 
 
 def _is_on_images(study: Privacy) -> bool:
@@ -77,10 +77,11 @@ class Experiments:
         study, name = self.study, self.source.name
         if not self.on_images:
             return self.graph.add(specs.ReadTable(file=self._table), label="table", subject=name)
-        count = records_needed(study.members) if study.members else None
+        members = study.members
+        count = members and 2 * members + min(max(members // 2, FEWEST_SPARE_IMAGES), MOST_SPARE)
         spec = Prepare(
             source=self.source,
-            sample=Sample(split="train", count=count and max(count, 100), trains=False),
+            sample=Sample(split="train", count=count, trains=False),
             reading=Reading(size=study.image_size, channels=study.channels),
         )
         return self.graph.add(spec, label="audited", subject=f"the images of {name}")

@@ -18,6 +18,9 @@ from pipeline_lib.settings import (
 )
 from pipeline_lib.studies.privacy.defences import Defence
 
+# Records that are neither audited nor trained on.
+MOST_SPARE = 2000
+
 
 class Model(Normalising):
     builder: str = ""

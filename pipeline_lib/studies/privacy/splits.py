@@ -7,8 +7,7 @@ import numpy as np
 from pipeline_lib.audit.predictions import FEWEST_RECORDS
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.seeds import derive
-
-MOST_SPARE = 2000
+from pipeline_lib.studies.privacy.settings import MOST_SPARE
 
 
 class Splits(NamedTuple):
@@ -16,10 +15,6 @@ class Splits(NamedTuple):
     others: np.ndarray
     spare: np.ndarray
     """Never audited or trained on. Early stopping and MemGuard learn from them."""
-
-
-def records_needed(members: int) -> int:
-    return 2 * members + min(members // 2, MOST_SPARE)
 
 
 def make_splits(person: np.ndarray, members: int | None, seed: int) -> Splits:

@@ -20,6 +20,7 @@ def _make(
     parts: dict[specs.Part, Tensor],
     *,
     spec: specs.Decompose,
+    stored: StoredImages,
     rows: slice,
 ) -> Tensor:
     match component:
@@ -38,7 +39,7 @@ def _make(
         case specs.Rescaled(part=part, to_length_of=other):
             return components.match_length(parts[part], parts[other])
         case specs.RoundedToBytes(part=part):
-            images = StoredImages(spec.images).within(spec.bounds, rows)
+            images = stored.within(spec.bounds, rows)
             levels = to_bytes(components.perturb(images, parts[part], spec.bounds), spec.bounds)
             return from_unit(levels / 255, spec.bounds) - images
         case specs.RandomSigns(seed=seed):
@@ -48,7 +49,7 @@ def _make(
             return components.saturate(bits * 2.0 - 1, spec.epsilon, spec.norm)
 
 
-def _components(spec: specs.Decompose, rows: slice) -> dict[str, Tensor]:
+def _components(spec: specs.Decompose, images: StoredImages, rows: slice) -> dict[str, Tensor]:
     whole = load_perturbation(spec.whole, rows)
     along = torch.stack([load_perturbation(stored, rows) for stored in spec.along]).mean(0)
     parts: dict[specs.Part, Tensor] = {
@@ -57,11 +58,12 @@ def _components(spec: specs.Decompose, rows: slice) -> dict[str, Tensor]:
         "residual": components.residual(whole, along),
     }
     return {
-        name: _make(component, parts, spec=spec, rows=rows)
+        name: _make(component, parts, spec=spec, stored=images, rows=rows)
         for name, component in spec.components.items()
     }
 
 
 def run(spec: specs.Decompose, job: Job) -> None:
-    made = map(partial(_components, spec), StoredImages(spec.images).blocks())
+    images = StoredImages(spec.images)
+    made = map(partial(_components, spec, images), images.blocks())
     save_blocks(job.output, made, settings=spec.model_dump(mode="json"))

@@ -83,7 +83,7 @@ def test_a_pipeline_on_text_and_gaps_meets_every_attack_and_writes_the_report(tm
     assert set(result.subgroups.value) == {"ill", "Well", "well", "nurse", "cook", "(empty)"}
     assert json.loads((tmp_path / "audit.json").read_text())["leaks"]
     assert pd.read_csv(tmp_path / "records.csv").row.tolist() == [*range(400)] * 2
-    assert not any("population" in note for note in result.notes)
+    assert not result.doubts
 
 
 def test_workers_give_the_result_of_one_process():
@@ -166,7 +166,52 @@ def test_a_network_on_images_is_asked_about_their_views_and_left_as_it_was():
     alone = api.audit_model(model, members, others, **QUICK | {"references": 0})
     assert auc(alone, UNCALIBRATED) > 0.7
     stale = api.audit_model(model, members, others, lambda X, y: model, **QUICK)
-    assert "trained afresh" in stale.verdict
+    assert "trained afresh" in stale.verdict.splitlines()[1]
+
+
+@pytest.mark.parametrize("form", ["column", "one-hot"])
+def test_train_gets_labels_in_the_shape_that_they_were_given(form):
+    def shaped(X, y):
+        y = torch.tensor(y > 0).long()
+        return torch.tensor(X).float(), (
+            y[:, None] if form == "column" else torch.eye(2)[y]
+        ).float()
+
+    def fit(X, y):
+        model = nn.Linear(6, y.shape[1])
+        model.weight.data = torch.linalg.lstsq(X, 20 * y - 10).solution.T
+        return model
+
+    members, others = shaped(*noisy()), shaped(*noisy(seed=1))
+    result = api.audit_model(fit(*members), members, others, fit, queries=32, **QUICK)
+    assert min(result.quality[1:]) > 0.6
+
+
+def test_a_train_that_refits_the_model_leaves_it_as_it_was():
+    members = noisy()
+    before = (model := forest().fit(*members)).predict_proba(members[0])
+    result = api.audit_model(model, members, noisy(seed=1), model.fit, **QUICK)
+    assert auc(result, "lira_online") > 0.9
+    assert np.array_equal(model.predict_proba(members[0]), before)
+
+
+def test_columns_may_be_in_any_order_and_name_persons_and_subgroups():
+    members, others = mixed(), mixed(seed=1)
+    model, by = pipeline().fit(*members), (members[0].Job, others[0].Job)
+    members, others = (
+        (X.assign(person=start + np.arange(400) // 2).iloc[:, ::-1], y)
+        for (X, y), start in ((members, 0), (others, 200))
+    )
+    result = api.audit_model(model, members, others, groups="person", by=by, **QUICK)
+    assert result.sizes == (200, 200)
+    assert "nurse" in set(result.subgroups.value)
+
+
+def test_a_rare_class_is_enough_for_cross_validation_in_each_reference():
+    members = noisy()
+    members[1][:3] = 3
+    model = CalibratedClassifierCV(DecisionTreeClassifier(random_state=0), cv=3)
+    assert "failed" not in audit(model, members, noisy(seed=1)).verdict
 
 
 def test_a_later_reference_may_fail_but_not_the_first():

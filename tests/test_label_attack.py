@@ -90,7 +90,12 @@ def test_views_shift_and_flip():
 
 def paired(count, models):
     labels, person = np.zeros(count, int), np.arange(count)
-    return np.array([reference_rows(labels, person, number=n, seed=0) for n in range(models)])
+    return np.array(
+        [
+            reference_rows(labels, person, member=person % 2 == 0, number=n, seed=0)
+            for n in range(models)
+        ]
+    )
 
 
 def test_views_are_weighted_by_what_they_tell(random):
@@ -121,9 +126,12 @@ def test_references_share_out_whole_persons_and_see_every_class(parts, random):
     person, labels = np.arange(600) // 3, random.integers(3, size=600)
     labels[:3], labels[3:6] = 3, -1
     trained = np.array(
-        [reference_rows(labels, person, number=n, seed=1, parts=parts) for n in range(2 * parts)]
+        [
+            reference_rows(labels, person, member=person < 300, number=n, seed=1, parts=parts)
+            for n in range(2 * parts)
+        ]
     )
     assert (trained[:, 6:].sum(0) == 2).all()
     assert (trained[:, 6::3] == trained[:, 8::3]).all()
-    assert trained[:, :3].any(1).all()
+    assert trained[:, :3].all()
     assert not trained[:, 3:6].any()

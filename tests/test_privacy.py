@@ -15,6 +15,7 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.launch.targets import Plan, Request
 from pipeline_lib.models.store import load_model
 from pipeline_lib.storage import load_arrays
+from pipeline_lib.studies.privacy.report import Audited, findings
 from pipeline_lib.studies.privacy.splits import make_splits
 
 EXAMPLES = ROOT / "examples/privacy"
@@ -140,6 +141,17 @@ def test_private_images_are_stored_whole_and_memguard_keeps_their_labels(fresh):
     assert 0.01 < np.abs(before - after).sum(2).mean() <= 1
 
 
+def test_the_finding_names_the_defences_that_no_other_beats():
+    def audited(name, accuracy, rate):
+        attacks = pd.DataFrame({"tpr_at_1pct_fpr": [rate, 0.9]})  # The last is the control.
+        return Audited(name, attacks, {"value": accuracy}, accuracy < 0.55, True, 0, None, None)
+
+    given = [("a", 0.8, 0.3), ("b", 0.7, 0.4), ("c", 0.6, 0.1), ("d", 0.5, 0.01)]
+    text = " ".join(findings([audited(*each) for each in given]))
+    assert "The best choice is “a” or “c”:" in text
+    assert "With “d”, the model is not clearly more accurate" in text
+
+
 def test_a_section_adds_the_study():
     assert validate({}).default_studies == ["decomposition", "membership"]
     given = {"studies": "membership", "privacy": {"data": "digits"}}
@@ -209,6 +221,13 @@ def test_a_mixed_table_in_its_three_forms():
     assert table.scaled_width == 8
     with pytest.raises(PerturblabError, match=r"Row 2, column a: '\?' is no number"):
         MixedTable.of(pd.DataFrame({"a": ["1", "2", "?"]}), [])
+
+
+def test_thousands_beside_decimal_commas():
+    spaced = pd.DataFrame({"a": ["1,5", "2"], "b": ["80\xa0438", "950"]})
+    assert MixedTable.of(spaced, []).values.tolist() == [[1.5, 80438], [2, 950]]
+    with pytest.raises(PerturblabError, match="are the points in 'b' decimal marks"):
+        MixedTable.of(spaced.assign(b=[80.438, 950]), [])
 
 
 def test_the_splits_are_disjoint_and_keep_persons_whole():

@@ -39,6 +39,11 @@ def test_early_stopping_keeps_the_epoch_of_lowest_loss():
     assert F.cross_entropy(network(X[100:]), y[100:]).item() == pytest.approx(min(losses))
 
 
+def test_a_replaced_batch_norm_still_passes_its_input_on():
+    model = dp_sgd.fit_for_dp_sgd(nn.Sequential(nn.Linear(4, 32), nn.BatchNorm1d(32)))
+    assert model(torch.randn(50, 4)).std(0).mean() > 0.3
+
+
 @pytest.fixture(scope="module")
 def noise_multiplier():
     """Of one Gaussian mechanism at epsilon 8 and delta 1e-5, exactly (Balle and Wang 2018)."""

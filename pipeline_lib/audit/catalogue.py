@@ -30,7 +30,7 @@ ROBUSTNESS, UNCALIBRATED = "label_robustness", "label_robustness_uncalibrated"
 ATTACKS = {
     "correctness": Entry(LABELS, _LABELS),
     UNCALIBRATED: Entry(LABELS),
-    ROBUSTNESS: Entry(LABELS, "a classifier of tables or images to query, and references"),
+    ROBUSTNESS: Entry(LABELS, "to query a classifier of tables or images, and references"),
     "confidence": Entry(SHADOW, _SCORES),
     "entropy": Entry(SHADOW, _SCORES),
     "modified_entropy": Entry(SHADOW, _LABELS),

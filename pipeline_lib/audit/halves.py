@@ -4,6 +4,9 @@ import numpy as np
 
 from pipeline_lib.seeds import derive
 
+# Enough for the usual cross-validation inside an estimator.
+FEWEST_OF_A_CLASS = 5
+
 
 def training_half(member: np.ndarray, seed: int) -> np.ndarray:
     """Marks a random half of the members and of the others."""
@@ -42,14 +45,23 @@ def reference_half(count: int, number: int, seed: int, parts: int = 2) -> np.nda
 
 
 def reference_rows(
-    labels: np.ndarray, person: np.ndarray, *, number: int, seed: int, parts: int = 2
+    labels: np.ndarray,
+    person: np.ndarray,
+    *,
+    member: np.ndarray,
+    number: int,
+    seed: int,
+    parts: int = 2,
 ) -> np.ndarray:
-    """The same for whole persons, numbered from 0, and with a record of every class.
+    """The same for whole persons, numbered from 0, and with enough of each class to fit a model.
 
     A record whose label is negative, since the target lacks its class, trains none.
     """
     trained = reference_half(person.max() + 1, number, seed, parts)[person] & (labels >= 0)
     random = np.random.default_rng(derive(seed, "lacking", number))
-    for label in np.setdiff1d(labels[labels >= 0], labels[trained]):
-        trained[random.choice(np.flatnonzero(labels == label))] = True
+    for label in np.unique(labels[labels >= 0]):
+        is_of_class = labels == label
+        wanted = np.clip(member[is_of_class].sum(), 1, FEWEST_OF_A_CLASS)
+        if (lacking := wanted - trained[is_of_class].sum()) > 0:
+            trained[random.permutation(np.flatnonzero(is_of_class & ~trained))[:lacking]] = True
     return trained

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 from pipeline_lib.audit import neighbours, scales, sides, verdict
@@ -21,19 +20,17 @@ from pipeline_lib.audit.answers import (
 )
 from pipeline_lib.audit.catalogue import DELTA, FEWEST_QUERIES, MOST_REFERENCES
 from pipeline_lib.audit.estimator_responder import positions
-from pipeline_lib.audit.halves import reference_rows
 from pipeline_lib.audit.labels import MOST_UNSEEN, UNSEEN
+from pipeline_lib.audit.model_work import Work, fit_and_ask_all
 from pipeline_lib.audit.outputs import ClassScores
 from pipeline_lib.audit.own_model import (
     OwnModel,
     Train,
-    device_of,
     responder_of,
 )
 from pipeline_lib.audit.predictions import Predictions, require_both_kinds
 from pipeline_lib.audit.robustness import affordable_queries
 from pipeline_lib.errors import PerturblabError, blaming
-from pipeline_lib.seeds import derive
 
 # How many labels a target is asked for in all. Only a network on a table answers cheaply.
 LABELS_WITH_NO_SCORES, LABELS_OF_A_NETWORK = 2**22, 2**19
@@ -81,34 +78,7 @@ def _subgroups(by: Any, joined: sides.Joined) -> dict[str, Any]:
     names = [by] if isinstance(by, str) else by
     if isinstance(names, list) and len(names) < len(joined.member):
         return {name: joined.column(name, "by") for name in names}
-    return verdict.named_columns(by)
-
-
-@dataclass(frozen=True)
-class Work:
-    """What a worker needs for any model of the audit."""
-
-    own: OwnModel
-    joined: sides.Joined
-    questions: Questions
-
-    def ask_target(self, model: Any) -> Answers:
-        with blaming(advice="The model fails on a query."):
-            responder = responder_of(model, self.joined.records, self.own.classes)
-            return self.questions.put_to(responder, self.joined.member, is_reference=False)
-
-    def fit_and_ask(self, number: int, trained: np.ndarray) -> Answers | PerturblabError:
-        """The first two must succeed. A later one's error is returned, and the audit goes on."""
-        try:
-            with blaming(advice=f"Reference model {number} failed."):
-                seed = derive(self.questions.seed, "reference", number)
-                model = self.own.fit(*self.joined.take(np.flatnonzero(trained)), seed)
-                responder = responder_of(model, self.joined.records, self.own.classes)
-                return self.questions.put_to(responder, trained, is_reference=True)
-        except PerturblabError as error:
-            if number < 2:
-                raise
-            return error
+    return verdict.named_columns(joined.column(by, "by"))
 
 
 def _without_failures(
@@ -172,12 +142,13 @@ def audit_model(
             raise PerturblabError(f"`references` must be even, and from 0 to {MOST_REFERENCES:,}.")
         joined = sides.join(members, others)
         require_both_kinds(joined.member, "The records")
+        groups, by = joined.column(groups, "groups"), _subgroups(by, joined)
+        repeated, joined = sides.on_both_sides(joined), joined.as_read_by(model)
         own = OwnModel.of(model, joined, members=members, train=train)
         if references:
             own.require_training()
-        labels, repeated = _label_positions(joined, own.classes), sides.on_both_sides(joined)
-        read, by = _reader(joined, labels, own.classes), _subgroups(by, joined)
-        groups = joined.column(groups, "groups")
+        labels = _label_positions(joined, own.classes)
+        read = _reader(joined, labels, own.classes)
         with blaming(advice="The model fails on the records."):
             scores = responder_of(model, joined.records, own.classes).scores(joined.records)
         persons, _ = verdict.check(read(scores, joined.member), groups=groups, by=by, delta=delta)
@@ -185,19 +156,13 @@ def audit_model(
         shift = IMAGE_SHIFT if are_images(joined.records) else 0
         views = neighbours.views(shift=shift, flip=bool(shift))
         questions = Questions(joined.records, labels, _queries(queries, joined, own), seed, views)
-        work, count = Work(own, joined, questions), len(labels)
-        person = np.arange(count) if persons is None else persons.cat.codes.to_numpy()
-        # Where the target learned from a small share of the records, so do the references.
-        parts = max(min(round(1 / joined.member.mean()), references // 2), 2)
-        tasks = [delayed(work.ask_target)(model)]
-        for number in range(references):
-            trained = reference_rows(labels, person, number=number, seed=seed, parts=parts)
-            tasks.append(delayed(work.fit_and_ask)(number, trained))
-        # Workers would each start on the same GPU, and one model leaves it little to spare.
-        is_alone = not references or (own.is_network and device_of(model).type != "cpu")
-        found = Parallel(1 if is_alone else jobs, return_as="generator", batch_size=1)(tasks)
-        shown = tqdm(found, "Fitting and querying", len(tasks), unit="model", disable=not progress)
-
+        person = np.arange(len(labels)) if persons is None else persons.cat.codes.to_numpy(np.int64)
+        found = fit_and_ask_all(
+            model, Work(own, joined, questions), person=person, references=references, jobs=jobs
+        )
+        shown = tqdm(
+            found, "Fitting and querying", 1 + references, unit="model", disable=not progress
+        )
         failures: list[PerturblabError] = []
         result = audit_answers(
             _without_failures(shown, failures),

@@ -46,8 +46,8 @@ def on_direction(attacks: pd.DataFrame) -> Iterator[str]:
     plain = attacks[attacks.attack.isin(["correctness", "confidence", "loss"])]
     if plain.leaks.any() and (plain.auc_high < 0.5).all():
         yield (
-            "The model fits the non-members better than the members. Check that membership is not "
-            "marked the wrong way round, and that both come from one population."
+            "Caution: the model fits the non-members better than the members. Check that "
+            "membership is not marked the wrong way round, and that both come from one population."
         )
 
 
@@ -59,9 +59,9 @@ def on_populations(references: References | None, cohort: Cohort) -> Iterator[st
     curve = Curve.of(unseen, cohort.member, cohort.weight)
     if abs(rank_z(curve, cohort)) > CLEAR:
         yield (
-            "References that never saw a record still tell the members from the others (AUC "
-            f"{curve.area:.3f}), so a leak here may be no fault of the model. Check that both come "
-            "from one population, and that each reference was trained afresh."
+            "Caution: references that never saw a record still tell the members from the others "
+            f"(AUC {curve.area:.3f}), so a leak here may be no fault of the model. Check that both "
+            "come from one population, and that each reference was trained afresh."
         )
 
 

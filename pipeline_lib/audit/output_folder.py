@@ -53,7 +53,7 @@ def replacing(folder: Path, inputs: list[Path]) -> Iterator[None]:
             f"The results would overwrite an input in {folder}. Choose another folder."
         )
     if folder.exists() and not folder.is_dir():
-        raise PerturblabError(f"{folder} is a file. Give --out a folder.")
+        raise PerturblabError(f"{folder} is a file. The results need a folder.")
     if not (present := _earlier_files(folder)):
         yield
         return

@@ -1,5 +1,6 @@
 """A user's fitted model: what it predicts, how to query it, and how to fit another like it."""
 
+import copy
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -81,6 +82,31 @@ def _seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def sparing(model: Any, train: Train | None) -> Iterator[Train | None]:
+    """For a `train` that runs in this process, and may turn out to fit `model` itself again."""
+    if not train:
+        yield None
+        return
+    saved = copy.deepcopy(model.state_dict() if is_network(model) else vars(model))
+    was_refitted = False
+
+    def watched(records: Any, labels: Any) -> Any:
+        nonlocal was_refitted
+        before, was_refitted = was_refitted, True  # It may fail halfway.
+        trained = train(records, labels)
+        was_refitted = before or trained is model
+        return trained
+
+    try:
+        yield watched
+    finally:
+        if was_refitted and is_network(model):
+            model.load_state_dict(saved)
+        elif was_refitted:
+            model.__dict__ = saved
+
+
 @dataclass(frozen=True)
 class OwnModel:
     """All that it takes to fit another model like the user's. It goes to each worker."""
@@ -138,6 +164,6 @@ class OwnModel:
         with _seeded(seed):
             if self.train:
                 return self.train(records, labels)
-            copy = estimators.unfitted_copy(self.unfitted, seed)
-            copy.fit(records, labels)
-            return copy
+            estimator = estimators.unfitted_copy(self.unfitted, seed)
+            estimator.fit(records, labels)
+            return estimator

@@ -44,6 +44,8 @@ class Findings:
     delta: float
     skipped: dict[str, str]
     """Attacks that the inputs do not allow, and what each needs."""
+    doubts: list[str]
+    """Signs that the inputs, and not the model, are behind a leak."""
     notes: list[str]
     """What the audit had to allow for."""
 

@@ -1,7 +1,7 @@
 """Joins a user's members and non-members, and refuses those that cannot be compared."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import bdtrc
 
+from pipeline_lib.audit.labels import as_labels
 from pipeline_lib.audit.scales import as_array
 from pipeline_lib.errors import PerturblabError
 
@@ -23,19 +24,30 @@ class Joined:
     records: Any
     """A data frame, an array or a sparse matrix."""
     labels: np.ndarray
+    targets: np.ndarray
+    """The labels in the shape that they were given in, such as one-hot."""
     member: np.ndarray
 
     def take(self, rows: np.ndarray) -> tuple[Any, np.ndarray]:
         is_frame = isinstance(self.records, pd.DataFrame)
-        return self.records.iloc[rows] if is_frame else self.records[rows], self.labels[rows]
+        return self.records.iloc[rows] if is_frame else self.records[rows], self.targets[rows]
 
     def column(self, given: Any, name: str) -> Any:
-        """`given` names a column of the records, or has a value for each of them."""
+        """`given` names a column, or has the records' values: together, or as a pair of sides."""
+        if isinstance(given, tuple) and len(given) == 2:
+            return pd.concat([pd.Series(side) for side in given], ignore_index=True)
         if not isinstance(given, str):
             return given
         if not isinstance(self.records, pd.DataFrame) or given not in self.records:
             raise PerturblabError(f"`{name}` is {given!r}, which is not a column of the records.")
         return self.records[given]
+
+    def as_read_by(self, model: Any) -> "Joined":
+        """With the columns that the model was fitted on, in their order, if it says which."""
+        names = list(getattr(model, "feature_names_in_", []))
+        if names and isinstance(self.records, pd.DataFrame) and {*names} <= {*self.records}:
+            return replace(self, records=self.records[names])
+        return self
 
 
 def _as_records(given: Any) -> Any:
@@ -54,15 +66,15 @@ def _as_records(given: Any) -> Any:
 def _side(given: Any, name: str) -> tuple[Any, np.ndarray]:
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise PerturblabError(f"Give the {name} as a pair: (X, y).")
-    records, labels = _as_records(given[0]), as_array(given[1])
-    if not records.ndim or labels.shape not in ((records.shape[0],), (records.shape[0], 1)):
+    records, targets = _as_records(given[0]), as_array(given[1])
+    if not records.ndim or targets.ndim not in (1, 2) or len(targets) != records.shape[0]:
         raise PerturblabError(
             f"The {name} need one label for each record, but X has the shape {records.shape} "
-            f"and y {labels.shape}."
+            f"and y {targets.shape}."
         )
-    if (missing := pd.isna(labels.ravel())).any():
-        raise PerturblabError(f"Row {missing.argmax()} of the {name} has no label.")
-    return records, labels.ravel()
+    if (missing := pd.isna(targets)).any():
+        raise PerturblabError(f"Row {missing.nonzero()[0][0]} of the {name} has no label.")
+    return records, targets
 
 
 def _joined_column(first: pd.Series, second: pd.Series) -> pd.Series:
@@ -107,10 +119,22 @@ def _joined_records(first: Any, second: Any) -> Any:
 
 
 def join(members: Any, others: Any) -> Joined:
-    (first, first_labels), (second, second_labels) = map(_side, (members, others), SIDES)
-    labels = pd.concat([pd.Series(first_labels), pd.Series(second_labels)]).to_numpy()
-    member = np.arange(len(labels)) < len(first_labels)
-    return Joined(_joined_records(first, second), labels, member)
+    (first, first_targets), (second, second_targets) = map(_side, (members, others), SIDES)
+    if first_targets.shape[1:] != second_targets.shape[1:]:
+        raise PerturblabError(
+            f"y has the shape {first_targets.shape} for the members, but {second_targets.shape}."
+        )
+    # NumPy would join numbers and text as text.
+    targets = pd.concat([pd.DataFrame(first_targets), pd.DataFrame(second_targets)]).to_numpy()
+    labels = targets[:, 0]
+    if targets.shape[1] > 1:
+        labels = as_labels(targets, len(targets)).to_numpy().astype(np.int64)
+    return Joined(
+        records=_joined_records(first, second),
+        labels=labels,
+        targets=targets.reshape(-1, *first_targets.shape[1:]),
+        member=np.arange(len(labels)) < len(first_targets),
+    )
 
 
 def _fingerprints(joined: Joined) -> np.ndarray:

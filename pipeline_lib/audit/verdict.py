@@ -177,9 +177,8 @@ def audit(
             if name not in done and (entry.attacker == REFERENCES or "loss" not in done)
             if name != UNCALIBRATED
         },
+        doubts=[*notes.on_direction(attacks), *notes.on_populations(references, cohort)],
         notes=[
-            *notes.on_direction(attacks),
-            *notes.on_populations(references, cohort),
             *notes.on_records(target, cohort, noun),
             *notes.on_references(offered, references, outcomes),
             *notes.on_subgroups(tested),

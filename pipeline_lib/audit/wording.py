@@ -105,7 +105,7 @@ def _strongest(row: Any) -> str:
 
 
 def verdict(result: Findings) -> Iterator[str]:
-    yield from (finding(result), harm(result), *quality(result))
+    yield from (finding(result), *result.doubts, harm(result), *quality(result))
     if result.leaks:
         yield "Each attacker's strongest attack (guessing gives 0.5):"
         yield from map(_strongest, result.leaking.drop_duplicates("attacker").itertuples())

@@ -10,6 +10,7 @@ from pipeline_lib.errors import PerturblabError
 
 # How R, spreadsheets and pandas write a missing value.
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "<na>")
+SPACED_THOUSANDS = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]([0-9]{3})"
 
 
 def tidy(name: object) -> str:
@@ -42,7 +43,7 @@ def words(column: pd.Series, missing: str | None = None) -> pd.Series:
 
 
 def parsed(column: pd.Series) -> np.ndarray:
-    """Takes decimal commas and percentages. What is no number becomes NaN."""
+    """Takes decimal commas, spaced thousands and percentages. What is no number becomes NaN."""
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(np.float64, na_value=np.nan)
     cells = column.astype(str).fillna("").str.strip().str.replace("\N{MINUS SIGN}", "-")
@@ -53,6 +54,7 @@ def parsed(column: pd.Series) -> np.ndarray:
             f"{place(column, first)}, column {column.name}: is the comma in {cells.iloc[first]!r} "
             "a decimal mark? Save numbers with a point and no grouping."
         )
+    cells = cells.str.replace(SPACED_THOUSANDS, r"\1", regex=True)
     plain = cells.str.replace(",", ".").str.removesuffix("%").str.strip()
     readable = plain.where(pd.to_numeric(plain, errors="coerce").notna(), "nan")
     return readable.to_numpy(object).astype(float) / np.where(cells.str.endswith("%"), 100, 1)

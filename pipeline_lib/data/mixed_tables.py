@@ -11,7 +11,7 @@ from pipeline_lib.data.cells import MISSING, parsed, place
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import check_size
 
-MOST_ONE_HOT = 1000
+MOST_ONE_HOT, CHECKED_ROWS = 1000, 200
 TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -38,6 +38,18 @@ def _as_numbers(column: pd.Series, is_text: bool) -> tuple[np.ndarray, list[str]
     return np.where(codes < 0, np.nan, codes), list(names)
 
 
+def _check_one_decimal_mark(numbers: pd.DataFrame) -> None:
+    """Beside decimal commas, a point may well separate thousands."""
+    texts = numbers.astype(str).fillna("")
+    with_comma = [name for name in texts if texts[name].str.contains(",").any()]
+    for name in texts if with_comma else []:
+        if texts[name].str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").any():
+            raise PerturblabError(
+                f"The column {with_comma[0]!r} has decimal commas, so are the points in {name!r} "
+                "decimal marks? Save numbers with no grouping."
+            )
+
+
 @dataclass(frozen=True)
 class MixedTable:
     """Its methods take any rows of that kind: its own, or changed ones."""
@@ -49,6 +61,8 @@ class MixedTable:
     @classmethod
     def of(cls, table: pd.DataFrame, text_columns: list[str]) -> Self:
         found = {name: _as_numbers(table[name], name in text_columns) for name in table}
+        numeric = [name for name, (_, texts) in found.items() if texts is None]
+        _check_one_decimal_mark(table[numeric].head(CHECKED_ROWS))
         values = np.column_stack([numbers for numbers, _ in found.values()])
         return cls(values, {name: texts for name, (_, texts) in found.items()})
 

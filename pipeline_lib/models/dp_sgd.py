@@ -27,8 +27,13 @@ EPSILON_SLACK = 0.01
 
 
 def fit_for_dp_sgd(network: nn.Module) -> nn.Module:
-    """Batch norms, which mix the records of a batch, become group norms."""
-    return network if ModuleValidator.is_valid(network.train()) else ModuleValidator.fix(network)
+    """Batch norms, which mix the records of a batch, become group norms.
+
+    With more groups than one, a group could be a single value, and its norm would erase it.
+    """
+    if ModuleValidator.is_valid(network.train()):
+        return network
+    return ModuleValidator.fix(network, num_groups=1)
 
 
 def _is_all_linear(model: nn.Module) -> bool:

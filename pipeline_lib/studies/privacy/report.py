@@ -24,6 +24,8 @@ class Audited:
     attacks: pd.DataFrame
     """The last row is the control."""
     accuracy: Row
+    is_guessing: bool
+    """Whether always naming the commonest class could be as accurate."""
     leaks: bool
     epsilon_bound: float
     claimed_epsilon: float | None
@@ -124,7 +126,7 @@ def _in_words(audit: Audited, measure: str) -> str:
         leak = f"an attack names {value:.1%} of the members while it wrongly names 1% of the others"
     leak = leak if audit.leaks else "no leak was found"
     return (
-        f"With {audit.name} as the defence, {leak}, and accuracy is {audit.accuracy['value']:.1%}."
+        f"With the defence “{audit.name}”, {leak}, and accuracy is {audit.accuracy['value']:.1%}."
     )
 
 
@@ -137,17 +139,23 @@ def findings(audits: list[Audited]) -> Iterator[str]:
 
     front: list[Audited] = []
     for audit in sorted(audits, key=lambda audit: (-audit.accuracy["value"], leak(audit))):
-        if not front or leak(audit) < leak(front[-1]):
+        if not audit.is_guessing and (not front or leak(audit) < leak(front[-1])):
             front.append(audit)
     yield _in_words(audits[0], measure)
     yield from (_in_words(audit, measure) for audit in front if audit is not audits[0])
-    if len(audits) > 1:
+    if front and len(audits) > 1:
+        names = " or ".join(f"“{audit.name}”" for audit in front)
         yield (
-            f"Choose among {', '.join(audit.name for audit in front)}: no other was both more "
-            "accurate and less leaky. The intervals below show which differences could be chance."
+            f"The best choice is {names}: no other was both more accurate and less leaky. The "
+            "intervals below show which differences could be chance."
         )
     for audit in audits:
+        if audit.is_guessing:
+            yield (
+                f"With “{audit.name}”, the model is not clearly more accurate than always naming "
+                "the commonest class. Check how it is trained."
+            )
         if (audit.undefended or 0) > 0.05:
-            yield f"With {audit.name}, {audit.undefended:.0%} of the records got no noise."
+            yield f"With “{audit.name}”, {audit.undefended:.0%} of the records got no noise."
         if audit.claimed_epsilon is not None and audit.epsilon_bound > audit.claimed_epsilon:
-            yield f"With {audit.name}, epsilon is at least {audit.epsilon_bound:.2f} instead."
+            yield f"With “{audit.name}”, epsilon is at least {audit.epsilon_bound:.2f} instead."

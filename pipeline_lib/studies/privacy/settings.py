@@ -65,7 +65,7 @@ class Privacy(Section):
     training: NetworkTraining = NetworkTraining()
     """For a torch module. Only images are cropped and flipped."""
     references: ReferenceCount = 16
-    """Reference models. Each audited record trains half of them."""
+    """Reference models: an even number from 4. Each audited record trains half of them."""
     queries: Queries | None = None
     """Labels asked of the target about each record. Empty: 32 for images, and more for tables."""
     defences: Annotated[list[Defence], Field(min_length=1, max_length=30)] = Field(["none"])  # type: ignore[list-item]

@@ -65,6 +65,7 @@ def run(spec: AuditAnswers, job: Job) -> None:
     accuracy = float((load_answers(spec.target).scores[0].argmax(1) == labels)[others].mean())
     facts = {
         "accuracy": [accuracy, *wilson(accuracy, result.sizes[1])],
+        "commonest_class": float(np.bincount(labels[others]).max() / others.sum()),
         "sizes": [int(side.sum()) for side in (population.member, others)],
         "undefended": load_attributes(spec.target.path).get("undefended"),
         "leaks": result.leaks,

@@ -35,7 +35,11 @@ class StoredPopulation:
         if reference is None:
             return self.member
         return reference_rows(
-            self.labels[self.audited], self.person, number=reference, seed=self.seed
+            self.labels[self.audited],
+            self.person,
+            member=self.member,
+            number=reference,
+            seed=self.seed,
         )
 
     def seed_of(self, reference: int | None) -> int:

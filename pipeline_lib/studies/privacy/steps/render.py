@@ -16,6 +16,7 @@ def _audited(defence: Compared) -> report.Audited:
         name=defence.name,
         attacks=pd.read_csv(defence.audit.path / "attacks.csv"),
         accuracy=dict(zip(("value", "low", "high"), facts["accuracy"], strict=True)),
+        is_guessing=facts["accuracy"][1] <= facts["commonest_class"],
         leaks=facts["leaks"],
         epsilon_bound=facts["epsilon"],
         undefended=facts["undefended"],

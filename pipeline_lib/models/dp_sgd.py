@@ -1,5 +1,6 @@
 """Differentially private SGD (Abadi et al. 2016), through Opacus."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,6 +25,8 @@ from pipeline_lib.seeds import derive
 # The gradients of single records that are held at once, in values.
 GRADIENT_VALUES = 2**25
 EPSILON_SLACK = 0.01
+# The rate times the noise of all steps on one weight. Chosen on Location30's spare records.
+NOISE_ON_A_WEIGHT, HIGHEST_RATE = 0.18, 4
 
 
 def fit_for_dp_sgd(network: nn.Module) -> nn.Module:
@@ -62,6 +65,12 @@ def noise_multiplier(settings: DpSgd, steps_an_epoch: int) -> float:
     )
 
 
+def _usual_rate(settings: DpSgd, *, noise: float, records: int, steps_an_epoch: int) -> float:
+    """A rate that suits one epsilon drowns the weights in noise at a smaller one."""
+    of_all_steps = noise * math.sqrt(settings.epochs * steps_an_epoch) / (records / steps_an_epoch)
+    return min(NOISE_ON_A_WEIGHT / of_all_steps, HIGHEST_RATE) / settings.max_grad_norm
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Opacus warns of its own arithmetic, and that seeded noise is not fit to ship."""
@@ -81,12 +90,16 @@ def train_privately(
     is_ghost, engine = _is_all_linear(model.to(inputs.device).train()), PrivacyEngine()
     rows = DataLoader(TensorDataset(torch.arange(len(labels))), settings.batch_size)
     with blaming(advice="Opacus refuses it."):
+        noise = noise_multiplier(settings, len(rows))
+        rate = settings.learning_rate or _usual_rate(
+            settings, noise=noise, records=len(labels), steps_an_epoch=len(rows)
+        )
         private, optimiser, *own_loss, poisson_batches = engine.make_private(
             module=model,
-            optimizer=torch.optim.SGD(model.parameters(), settings.learning_rate),
+            optimizer=torch.optim.SGD(model.parameters(), rate),
             criterion=nn.CrossEntropyLoss(),
             data_loader=rows,
-            noise_multiplier=noise_multiplier(settings, len(rows)),
+            noise_multiplier=noise,
             max_grad_norm=settings.max_grad_norm,
             grad_sample_mode="ghost" if is_ghost else "ew",
         )
@@ -98,7 +111,7 @@ def train_privately(
             if isinstance(layer, nn.Conv2d):
                 hooks.enter_context(layer.register_forward_hook(_make_gradient_contiguous))
         for epoch in track(range(settings.epochs), doing="epochs"):
-            optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 - epoch / settings.epochs)
+            optimiser.param_groups[0]["lr"] = rate * (1 - epoch / settings.epochs)
             with BatchMemoryManager(
                 data_loader=poisson_batches, max_physical_batch_size=at_once, optimizer=optimiser
             ) as parts:

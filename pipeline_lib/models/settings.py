@@ -107,8 +107,8 @@ class DpSgd(Section):
     """Passes over the training records."""
     batch_size: Annotated[int, Field(ge=16)] = 256
     """At most so many records per step, on average."""
-    learning_rate: Positive = 2
-    """At the start."""
+    learning_rate: Positive | None = None
+    """At the start. Empty: lower where there is more noise."""
 
 
 class Descent(Section):

@@ -63,7 +63,9 @@ def test_every_table_is_full(results, id):
     start = list(table).index("value")
     assert list(table)[start : start + 4] == ["value", "low", "high", "published"]
     assert not table.duplicated(list(table)[:start]).any()
-    assert table.value.between(-1, 2).all()
+    is_count = table.get("unit", pd.Series("", table.index)) == "count"
+    assert table.value[~is_count].between(-1, 2).all()
+    assert (table.value[is_count] >= 1).all()
     assert id == "defences" or (table.low <= table.high).all()
     assert "unresolved" not in (results / f"tables/{id}.md").read_text()
 

@@ -28,7 +28,7 @@ def known_speeds(monkeypatch, tmp_path):
     """Each image takes 50 ms to train on, 20 for a gradient and 10 to predict. The rest is free."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(survey, "step_seconds", lambda: 0)
-    monkeypatch.setattr(of_models, "_training", lambda *_: 0.05)
+    monkeypatch.setattr(of_models, "training_seconds", lambda *_: 0.05)
     monkeypatch.setattr(of_attacks, "_gradient", lambda *_: 0.02)
     for module in (of_models, of_attacks):
         monkeypatch.setattr(module, "predicting", lambda _: (0, 0.01))

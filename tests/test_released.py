@@ -51,7 +51,7 @@ def test_the_run_record_opens_and_its_settings_are_still_valid():
     assert record | {"format_version": 1} == raw
     settings = {name: study["study"] for name, study in record["studies"].items()}
     config = validate(settings).model_dump(mode="json")
-    del config["membership"]["targets"]  # The one newer setting.
+    del config["membership"]["targets"], config["membership"]["audit"]["queries"]  # Newer ones.
     assert {name: config[name] for name in settings} == settings
 
 

@@ -6,5 +6,5 @@ privacy:
   members: 2000
   model: { builder: resnet18, options: { width: 16, blocks: [1, 1, 1, 1] } }
   training: { epochs: 50 }
-  references: 12
+  references: 8
   defences: [none, label_only]

@@ -28,6 +28,7 @@ STAGES = {
     "demo": lambda given: presets.run("demo", given),
     "paper-membership": lambda given: presets.run("paper-membership", given),
     "laptop": lambda given: presets.run("laptop", given),
+    "laptop-quarter": lambda given: presets.run("laptop-quarter", given),
     "audit": lambda given: audit.run(given.earlier),
     "audit-model": lambda given: audit_model.run(given.adult),
     "verdicts": lambda given: verdicts.run(verdicts.SAVED),
@@ -38,17 +39,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Times each stage beside its baseline.")
     parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES)
     parser.add_argument("--location30", type=Path, help="the archive")
-    parser.add_argument("--cifar10", type=Path, help="an archive or folder, for the laptop stage")
+    parser.add_argument("--cifar10", type=Path, help="an archive or folder, for the laptop stages")
     parser.add_argument("--adult", type=Path, help="the Adult table, with a header")
     parser.add_argument("--earlier", type=Path, help="another checkout, for audits and presets")
     parser.add_argument("--keep", type=Path, help="a new folder for what the presets compute")
     arguments = parser.parse_args()
-    if {"membership", "paper-membership", "laptop"} & {
-        *arguments.only
-    } and not arguments.location30:
+    laptop = {"laptop", "laptop-quarter"}
+    if {"membership", "paper-membership", *laptop} & {*arguments.only} and not arguments.location30:
         parser.error("these stages need --location30")
-    if "laptop" in arguments.only and not arguments.cifar10:
-        parser.error("the laptop stage needs --cifar10")
+    if laptop & {*arguments.only} and not arguments.cifar10:
+        parser.error("the laptop stages need --cifar10")
     if "audit-model" in arguments.only and not arguments.adult:
         parser.error("the audit-model stage needs --adult")
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"

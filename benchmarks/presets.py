@@ -17,13 +17,19 @@ RUNS = {
     "demo": ("workflow/presets/demo.yaml", "all"),
     "paper-membership": ("config.yaml", "membership"),
     "laptop": ("workflow/presets/laptop.yaml", "all"),
+    "laptop-quarter": ("workflow/presets/laptop.yaml", "decomposition"),
 }
+QUARTER = {"train_images": 9000, "test_images": 250, "tuning_images": 62}
 
 
-def _data(name, given, checkout, folder):
-    """The overlay that names the data. Nothing is downloaded."""
-    overlay = {"decomposition": {"data": str(given.cifar10.resolve())}} if name == "laptop" else {}
+def _overlay(name, given, checkout, folder):
+    """The overlay that names the data and the sizes. Nothing is downloaded."""
+    overlay = {}
+    if name.startswith("laptop"):
+        sizes = QUARTER if name == "laptop-quarter" else {}
+        overlay["decomposition"] = {"data": str(given.cifar10.resolve()), **sizes}
     if name != "demo" and checkout == HERE:
+        overlay["membership"] = {"targets": 1}  # As many as 0.1.0 trains.
         (folder / "downloads/perturblab").mkdir(parents=True)
         shutil.copy(given.location30, folder / "downloads/perturblab/dataset_location.tgz")
     elif name != "demo":
@@ -33,7 +39,7 @@ def _data(name, given, checkout, folder):
 
 def _seconds(name, given, checkout, folder):
     folder.mkdir(parents=True)
-    (folder / "data.yaml").write_text(yaml.safe_dump(_data(name, given, checkout, folder)))
+    (folder / "data.yaml").write_text(yaml.safe_dump(_overlay(name, given, checkout, folder)))
     config, target = RUNS[name]
     command = [sys.executable, "-P", "-m", "snakemake", target, "--cores", "all"]
     command += ["--snakefile", checkout / "workflow/Snakefile"]

@@ -9,6 +9,7 @@ from driver import ROOT, Project
 from test_audit_model import mixed
 
 from pipeline_lib.config import validate
+from pipeline_lib.data.cells import parsed
 from pipeline_lib.data.kinds import holds_a_table
 from pipeline_lib.data.mixed_tables import MixedTable
 from pipeline_lib.errors import PerturblabError
@@ -228,6 +229,11 @@ def test_thousands_beside_decimal_commas():
     assert MixedTable.of(spaced, []).values.tolist() == [[1.5, 80438], [2, 950]]
     with pytest.raises(PerturblabError, match="are the points in 'b' decimal marks"):
         MixedTable.of(spaced.assign(b=[80.438, 950]), [])
+
+
+def test_only_whole_groups_of_three_are_thousands():
+    assert parsed(pd.Series(["1 234 567,5", "-12 000"])).tolist() == [1234567.5, -12000]
+    assert np.isnan(parsed(pd.Series(["1 2345", "1234 567", "0 123", "0.5 250", "1 23"]))).all()
 
 
 def test_the_splits_are_disjoint_and_keep_persons_whole():

@@ -22,6 +22,8 @@ class Entry:
     """Who can mount the attack when there are shadow and reference models."""
     needs: str = ""
     """What it cannot run without, beyond scores and membership."""
+    beyond: tuple[str, ...] = ()
+    """Later attackers who lack that all the same."""
 
 
 _SCORES, _LABELS = "scores for the classes", "scores for the classes and true labels"
@@ -30,7 +32,9 @@ ROBUSTNESS, UNCALIBRATED = "label_robustness", "label_robustness_uncalibrated"
 ATTACKS = {
     "correctness": Entry(LABELS, _LABELS),
     UNCALIBRATED: Entry(LABELS),
-    ROBUSTNESS: Entry(LABELS, "to query a classifier of tables or images, and references"),
+    ROBUSTNESS: Entry(
+        LABELS, "to query a classifier of tables or images, and references", beyond=(SHADOW,)
+    ),
     "confidence": Entry(SHADOW, _SCORES),
     "entropy": Entry(SHADOW, _SCORES),
     "modified_entropy": Entry(SHADOW, _LABELS),

@@ -18,8 +18,7 @@ FEWEST_TO_LEARN_FROM, STAND_IN_RECORDS = 4, 25_000
 
 def _beside(own: np.ndarray, references: References) -> np.ndarray:
     """A record's robustness, and how it compares with that under the references."""
-    sides = references.inside, references.outside
-    means = [likelihood.side_mean(references.log_odds, *pair) for pair in (sides, sides[::-1])]
+    means = likelihood.side_means(references)
     ratio = likelihood.lira_online(own, references)
     return np.column_stack([own, *means, *(own - mean for mean in means), ratio])
 

@@ -124,6 +124,14 @@ def _class_names(given: pd.Series, member: np.ndarray, columns: Sequence[str]) -
     )
 
 
+def first_foreign(codes: np.ndarray, member: np.ndarray) -> int | None:
+    """The row of an unseen label that chance cannot explain: a member's, or one of too many."""
+    unseen = codes == UNSEEN
+    if (unseen & member).any():
+        return int((unseen & member).argmax())
+    return int(unseen.argmax()) if unseen.sum() > MOST_UNSEEN * (~member).sum() else None
+
+
 def number_labels(
     labels: pd.Series, member: np.ndarray, *, columns: Sequence[str], classes: Sequence[str] | None
 ) -> tuple[np.ndarray, list[str]]:
@@ -135,9 +143,7 @@ def number_labels(
     if len(names) == 1:
         raise PerturblabError("There is one label only. Name both classes with --classes.")
     codes = given.cat.set_categories(names).cat.codes.to_numpy(np.int64)
-    unseen = codes == UNSEEN
-    if (unseen & member).any() or unseen.sum() > MOST_UNSEEN * (~member).sum():
-        odd = (unseen & member if (unseen & member).any() else unseen).argmax()
+    if (odd := first_foreign(codes, member)) is not None:
         raise PerturblabError(
             f"{place(given, odd)}: the label {given.iloc[odd]!r} is not among the scores' classes "
             f"({_listed(names)}). Add any missing score column, or correct the classes with "

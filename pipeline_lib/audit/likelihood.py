@@ -39,6 +39,16 @@ def side_mean(values: np.ndarray, side: np.ndarray, other: np.ndarray) -> np.nda
     return mean
 
 
+def side_means(references: References) -> list[np.ndarray]:
+    """How easy each record is to learn, and to get right unseen. An empty side is left out."""
+    sides = references.inside, references.outside
+    return [
+        side_mean(references.log_odds, side, other)
+        for side, other in (sides, sides[::-1])
+        if side.any()
+    ]
+
+
 def _gaussian(
     log_odds: np.ndarray, references: References, side: np.ndarray, other: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

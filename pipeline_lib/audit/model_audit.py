@@ -20,7 +20,7 @@ from pipeline_lib.audit.answers import (
 )
 from pipeline_lib.audit.catalogue import DELTA, FEWEST_QUERIES, MOST_REFERENCES
 from pipeline_lib.audit.estimator_responder import positions
-from pipeline_lib.audit.labels import MOST_UNSEEN, UNSEEN
+from pipeline_lib.audit.labels import first_foreign
 from pipeline_lib.audit.model_work import Work, fit_and_ask_all
 from pipeline_lib.audit.outputs import ClassScores
 from pipeline_lib.audit.own_model import (
@@ -40,10 +40,9 @@ IMAGE_SHIFT = 2
 def _label_positions(joined: sides.Joined, classes: list[Any] | None) -> np.ndarray:
     if classes is None:
         return np.zeros(len(joined.member), np.int64)
-    found, member = positions(joined.labels, classes), joined.member
-    unseen = found == UNSEEN
-    if (unseen & member).any() or unseen.sum() > MOST_UNSEEN * (~member).sum():
-        first, known = joined.labels[unseen].tolist()[0], np.array(classes[:10]).tolist()
+    found = positions(joined.labels, classes)
+    if (odd := first_foreign(found, joined.member)) is not None:
+        first, known = joined.labels.tolist()[odd], np.array(classes[:10]).tolist()
         raise PerturblabError(
             f"The label {first!r} is not among the model's classes, such as {known}."
         )
@@ -101,13 +100,12 @@ def _notes(*, own: OwnModel, repeated: int, failures: list[PerturblabError]) -> 
 
 
 def _write_report(
-    result: verdict.Audit, folder: Path, *, name: str, reading: str, seed: int
+    result: verdict.Audit, folder: Path, *, name: str, references: int, seed: int
 ) -> None:
     from pipeline_lib.audit.output_folder import write_folder
     from pipeline_lib.audit.report import Occasion, render_audit, summarise
-    from pipeline_lib.audit.wording import Gate
 
-    occasion = Occasion(name, [], reading, gate=Gate(), seed=seed)
+    occasion = Occasion.of_queries(name, references=references, seed=seed)
     summary = summarise(result, occasion)
     rows = np.concatenate([np.arange(side.sum()) for side in (result.member, ~result.member)])
     files = render_audit(result, pd.DataFrame({"row": rows}), occasion, summary)
@@ -176,8 +174,8 @@ def audit_model(
         notes = _notes(own=own, repeated=repeated, failures=failures)
         result = replace(result, notes=[*notes, *result.notes])
         if report:
-            reading = f"The model was queried beside {references - len(failures)} reference models."
+            fitted = references - len(failures)
             _write_report(
-                result, Path(report), name=type(model).__name__, reading=reading, seed=seed
+                result, Path(report), name=type(model).__name__, references=fitted, seed=seed
             )
     return result

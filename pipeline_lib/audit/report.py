@@ -35,6 +35,12 @@ class Occasion:
     gate: Gate
     seed: int
 
+    @classmethod
+    def of_queries(cls, name: str, *, references: int, seed: int) -> "Occasion":
+        """An audit that read no file of predictions."""
+        reading = f"The model was queried beside {references} reference models."
+        return cls(name, [], reading, gate=Gate(), seed=seed)
+
 
 def estimate_of(attack: Row, field: str) -> Row:
     return {"value": attack[field], "low": attack[f"{field}_low"], "high": attack[f"{field}_high"]}

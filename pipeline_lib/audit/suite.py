@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline_lib.audit import learners, likelihood
-from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, ROBUSTNESS, SHADOW
+from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKS, CONTROL, KNOWN, SHADOW
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.fixed_attacks import Folds, metric_attacks, reference_attacks
 from pipeline_lib.audit.halves import thinned
@@ -64,12 +64,7 @@ def run_attacks(
             log_odds, references = over_views(probes.view_log_odds, references)
         found = reference_attacks(log_odds, references)
         outcomes += [replace(each, queries=probes.views) for each in found]
-        sides = references.inside, references.outside
-        ease = [  # How easy each record is to learn, and to get right unseen.
-            likelihood.side_mean(references.log_odds, side, other)
-            for side, other in (sides, sides[::-1])
-            if side.any()
-        ]
+        ease = likelihood.side_means(references)
     features = Features.of(target, [*(outcome.score for outcome in outcomes), *ease])
     *networks, stack = learned_attacks(features, cohort, folds, seed)
     return Attacked([*outcomes, *networks, replace(stack, queries=probes.queries)], features)
@@ -107,9 +102,11 @@ def best_by_attacker(
 
     chosen = {}
     for rung, attacker in enumerate(ATTACKERS[:-1], 1):
-        within_reach = [each for each in outcomes if each.attacker in ATTACKERS[:rung]]
-        if attacker == SHADOW:  # She has no references to calibrate on.
-            within_reach = [each for each in within_reach if each.attack != ROBUSTNESS]
+        within_reach = [
+            each
+            for each in outcomes
+            if each.attacker in ATTACKERS[:rung] and attacker not in ATTACKS[each.attack].beyond
+        ]
         if within_reach:
             chosen[attacker] = max(within_reach, key=accuracy)
     return chosen | {KNOWN: outcomes[-1]}

@@ -16,6 +16,8 @@ from pipeline_lib.files import check_size
 
 # What operating systems and file servers leave beside people's files.
 CLUTTER = (".", "__MACOSX", "@eaDir", "Thumbs.db", "desktop.ini")
+# One table, even if it is a folder of files.
+PARQUET = (".parquet", ".pq")
 Parts = tuple[str, ...]
 
 

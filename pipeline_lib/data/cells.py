@@ -10,7 +10,8 @@ from pipeline_lib.errors import PerturblabError
 
 # How R, spreadsheets and pandas write a missing value.
 MISSING = ("", "na", "nan", "n/a", "#n/a", "null", "<na>")
-SPACED_THOUSANDS = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]([0-9]{3})"
+SPACE = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+SPACED_THOUSANDS = rf"[-+]?[1-9]\d{{0,2}}(?:{SPACE}\d{{3}})+(?:[.,]\d+)?{SPACE}?%?"
 
 
 def tidy(name: object) -> str:
@@ -54,7 +55,9 @@ def parsed(column: pd.Series) -> np.ndarray:
             f"{place(column, first)}, column {column.name}: is the comma in {cells.iloc[first]!r} "
             "a decimal mark? Save numbers with a point and no grouping."
         )
-    cells = cells.str.replace(SPACED_THOUSANDS, r"\1", regex=True)
+    cells = cells.mask(
+        cells.str.fullmatch(SPACED_THOUSANDS), cells.str.replace(SPACE, "", regex=True)
+    )
     plain = cells.str.replace(",", ".").str.removesuffix("%").str.strip()
     readable = plain.where(pd.to_numeric(plain, errors="coerce").notna(), "nan")
     return readable.to_numpy(object).astype(float) / np.where(cells.str.endswith("%"), 100, 1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from pipeline_lib.data.archives import CLUTTER, is_archive, naming_the_archive
+from pipeline_lib.data.archives import CLUTTER, PARQUET, is_archive, naming_the_archive
 from pipeline_lib.engine.linked import HDF5_SUFFIXES
 
 
@@ -33,7 +33,7 @@ def holds_a_table(path: Path) -> bool:
     """A folder or an archive does if there is only one file in it."""
     if path.suffix.lower() in (".npz", *HDF5_SUFFIXES):
         return _holds_rows(path)
-    if path.suffix.lower() in (".parquet", ".pq") or not (path.is_dir() or is_archive(path)):
+    if path.suffix.lower() in PARQUET or not (path.is_dir() or is_archive(path)):
         return True
     with naming_the_archive(path):
         names = (PurePosixPath(name).parts for name in _file_names(path))

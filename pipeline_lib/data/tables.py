@@ -13,13 +13,13 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline_lib.data.archives import is_archive, open_files
+from pipeline_lib.data.archives import PARQUET, is_archive, open_files
 from pipeline_lib.data.cells import tidy
 from pipeline_lib.data.delimited import SPELLING, Expected, NoHeader, named, read_delimited
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import check_size
 
-PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 COMPRESSED: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,

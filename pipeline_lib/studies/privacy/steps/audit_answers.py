@@ -13,7 +13,6 @@ from pipeline_lib.audit.outputs import ClassScores
 from pipeline_lib.audit.predictions import Predictions
 from pipeline_lib.audit.report import Occasion, render_audit, summarise
 from pipeline_lib.audit.scales import exact_log
-from pipeline_lib.audit.wording import Gate
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.job import Job
 from pipeline_lib.files import json_bytes
@@ -55,8 +54,9 @@ def run(spec: AuditAnswers, job: Job) -> None:
         delta=spec.delta,
         seed=population.seed,
     )
-    reading = f"The model was queried beside {len(spec.references)} reference models."
-    occasion = Occasion(spec.title, [], reading, gate=Gate(), seed=population.seed)
+    occasion = Occasion.of_queries(
+        spec.title, references=len(spec.references), seed=population.seed
+    )
     summary = summarise(result, occasion)
     keys = pd.DataFrame({population.attributes.get("place", "index"): population.index})
     files = render_audit(result, keys, occasion, summary) | {"audit.json": json_bytes(summary)}

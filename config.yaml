@@ -56,5 +56,8 @@ membership:
     references: 16
     queries: 1000 # For labels, about each record.
 
+# To compare attacks on pretrained models or your own, see docs/transfer.md.
+# transfer: { data: imagenet/val, surrogates: timm/resnet18.a1_in1k, victims: timm/resnet50.a1_in1k }
+
 # To audit your own kind of model too, see docs/privacy-study.md.
 # privacy: { data: patients.csv, label_column: diagnosis, model: { builder: "model.py:build" } }

@@ -12,6 +12,7 @@ from benchmarks import (
     membership,
     presets,
     training,
+    transfer,
     verdicts,
 )
 from benchmarks.harness import CORES, HEADER
@@ -21,6 +22,7 @@ STAGES = {
     "training": lambda given: training.run(),
     "blocks": lambda given: training.run_blocks(),
     "attack": lambda given: attack.run(),
+    "transfer": transfer.run,
     "membership": lambda given: membership.run(given.location30),
     "commands": lambda given: commands.run(),
     "files": lambda given: commands.run_files(),
@@ -41,6 +43,8 @@ if __name__ == "__main__":
     parser.add_argument("--location30", type=Path, help="the archive")
     parser.add_argument("--cifar10", type=Path, help="an archive or folder, for the laptop stages")
     parser.add_argument("--adult", type=Path, help="the Adult table, with a header")
+    parser.add_argument("--nips2017", type=Path, help="the folder with images/ and images.csv")
+    parser.add_argument("--transferattack", type=Path, help="a checkout of it")
     parser.add_argument("--earlier", type=Path, help="another checkout, for audits and presets")
     parser.add_argument("--keep", type=Path, help="a new folder for what the presets compute")
     arguments = parser.parse_args()
@@ -51,6 +55,8 @@ if __name__ == "__main__":
         parser.error("the laptop stages need --cifar10")
     if "audit-model" in arguments.only and not arguments.adult:
         parser.error("the audit-model stage needs --adult")
+    if "transfer" in arguments.only and not (arguments.nips2017 and arguments.transferattack):
+        parser.error("the transfer stage needs --nips2017 and --transferattack")
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
     print(f"{processor()}, {CORES} cores, {gpu}, torch {torch.__version__}\n\n{HEADER}")
     for stage, run in STAGES.items():

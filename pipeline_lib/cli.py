@@ -20,10 +20,11 @@ PRESETS = {
     "paper": HOME / "config.yaml",
     "laptop": HOME / "workflow/presets/laptop.yaml",
     "demo": HOME / "workflow/presets/demo.yaml",
+    "transfer": HOME / "workflow/presets/transfer.yaml",
 }
 LEAK_EXIT_CODE = 3
 Preset = Annotated[
-    Literal["paper", "laptop", "demo"] | None,
+    Literal["paper", "laptop", "demo", "transfer"] | None,
     typer.Option(help="Goes on top of config.yaml, and any --configfile on top of it."),
 ]
 
@@ -138,12 +139,14 @@ def audit(
 def export(
     file: Annotated[Path, typer.Argument(help="A perturbation file.")],
     out: Annotated[Path, typer.Option(help="The folder for the images.")],
-    component: Annotated[str, typer.Option(help="The perturbation to add.")] = "dx",
+    component: Annotated[
+        str | None, typer.Option(help="The perturbation to add. Default: dx, or the first.")
+    ] = None,
 ) -> None:
     """Save adversarial images as <index>-<label>.png."""
     from pipeline_lib.attacks.perturbation_files import export_png
 
-    print(f"Wrote {export_png(file, component, out)} images to {out}.")
+    print(export_png(file, component, out))
 
 
 @app.command()

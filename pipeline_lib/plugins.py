@@ -1,6 +1,7 @@
 """Functions named as `module:function` or `file.py:function`."""
 
 import importlib
+import importlib.metadata
 import importlib.util
 import re
 import sys
@@ -13,6 +14,13 @@ from pipeline_lib.errors import PerturblabError
 
 PACKAGE = Path(__file__).resolve().parent
 _roots: set[Path] = set()
+
+
+def library_version(library: str, needed_by: str) -> str:
+    try:
+        return importlib.metadata.version(library)
+    except importlib.metadata.PackageNotFoundError as error:
+        raise PerturblabError(f"{needed_by} needs `pip install {library}`.") from error
 
 
 def module_file(root: Path, module: str) -> Path | None:

@@ -37,9 +37,9 @@ def track(items: Collection[T], *, doing: str) -> Iterator[T]:
 
 def log_classes(names: Sequence[str], counts: Sequence[int], *, doing: str) -> None:
     """Shows what a reader took for classes. A long list is whole only in the job's log."""
-    listed = [f"{name} ({count:,})" for name, count in zip(names, counts, strict=True)]
+    listed = [f"{name} ({count:,})" for name, count in zip(names, counts, strict=True) if count]
     shown = ", ".join(listed[:CLASSES_SHOWN])
     if len(listed) > CLASSES_SHOWN:
         shown += f", and {len(listed) - CLASSES_SHOWN} more in the log"
         log.debug("All classes: %s.", ", ".join(listed))
-    log.info("Found %s %s in %d classes: %s.", f"{sum(counts):,}", doing, len(names), shown)
+    log.info("Found %s %s in %d classes: %s.", f"{sum(counts):,}", doing, len(listed), shown)

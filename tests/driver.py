@@ -49,6 +49,14 @@ TINY = {
 DEFENCES = ["memguard", "early_stopping", {"dp_sgd": {"epochs": 1}}]
 ON_A_TABLE = {"data": "location30", "by": "a", "defences": DEFENCES}
 ON_IMAGES = {"data": "cifar10", "defences": DEFENCES}
+# A transfer section with every step.
+PRETRAINED = {
+    "data": "cifar10",
+    "surrogates": "timm/a",
+    "victims": ["hf/b/c", {"builder": "pipeline_lib.models.resnet:resnet18", "mean": 0, "std": 1}],
+    "further_models": "torchvision/d",
+    "universal": {},
+}
 MOCK_NVIDIA_SMI = """#!/bin/sh
 if [ "$1" = -L ]; then cat <<END
 {}

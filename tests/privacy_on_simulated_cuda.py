@@ -4,26 +4,18 @@ import json
 import runpy
 from pathlib import Path
 
-import simcuda  # It must come before torch.
-
-simcuda.install()
+simulated = runpy.run_path(str(Path(__file__).with_name("jobs_on_simulated_cuda.py")))
 
 import torch  # noqa: E402
 
 from pipeline_lib import api  # noqa: E402
 
-
-def note_use(task):
-    with Path("uses").open("a") as file:
-        print(task.output.step if simcuda.OPS else "", file=file)
-
-
-jobs = runpy.run_path(str(Path(__file__).with_name("run_jobs.py")))
+jobs = simulated["jobs"]
 plan, tasks, _ = jobs["plan_here"]()
 for task in tasks:
     if task.output.label.startswith(("audited", "target")):
         plan.graph.write_order(task)
-        jobs["run_in_a_fork"](task, note_use)
+        jobs["run_in_a_fork"](task, simulated["note_use"])
 
 devices = set()
 
@@ -35,5 +27,5 @@ def train(X, y):
 
 members, others = ((torch.rand(30, 4).cuda(), (torch.arange(30) % 2).cuda()) for _ in range(2))
 api.audit_model(train(*members), members, others, train, references=2, queries=32)
-steps = sorted(set(Path("uses").read_text().split()))
+steps = simulated["steps_that_used_it"]()
 print(json.dumps({"steps": steps, "train was given": sorted(devices)}))

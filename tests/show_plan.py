@@ -20,6 +20,7 @@ if __name__ == "__main__":
     jobs = {
         str(task.output.path): {
             "step": task.output.step,
+            "subject": task.subject,
             "plugins": [code.reference.rpartition(":")[2] for code in task.plugins],
             "inputs": [str(source.path) for source in task.inputs],
             "pending": task.output in pending,

@@ -7,7 +7,7 @@ from torch import nn
 
 from pipeline_lib import api
 from pipeline_lib.attacks import methods
-from pipeline_lib.attacks.attacker import Attacker
+from pipeline_lib.attacks.attacker import Attacker, Batch
 from pipeline_lib.attacks.components import cosine, length
 from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
 from pipeline_lib.attacks.specs import Budget
@@ -108,18 +108,24 @@ def test_a_start_continues_an_attack(models, sample):
     assert differing(rest, api.attack(models, *sample, 0.1, iterations=4, **EXACT)) == 0
 
 
-def test_every_entrant_spends_the_same_gradients(models, sample):
-    def gradients(method):
-        attacker, calls = (
-            Attacker(models, sample[0], device=torch.device("cpu"), precision="float32"),
-            [],
-        )
-        for frozen in attacker.models:
-            frozen.model.register_forward_hook(lambda _, __, out: calls.append(out.requires_grad))
-        attacker(method, *sample, budget=Budget(epsilon=0.1, iterations=5, bounds=(0, 1)))
-        return sum(calls)
+def gradients(method, models, sample, iterations=5):
+    attacker = Attacker(
+        models, sample[0], device=torch.device("cpu"), precision="float32", chunk=25
+    )
+    budget = Budget(epsilon=0.1, iterations=iterations, bounds=(0, 1))
+    (count,) = attacker(Plugin.find(method).load(), Batch(*sample), budget).gradients.unique()
+    return count
 
-    assert {gradients(Plugin.find(method).load()) for method, _ in ENTRANTS.values()} == {15}
+
+def test_every_entrant_spends_the_same_gradients(models, sample):
+    assert {int(gradients(method, models, sample)) for method, _ in ENTRANTS.values()} == {15}
+
+
+@pytest.mark.parametrize(
+    ("method", "count"), [("tim", 2), ("vmifgsm", 22), ("sia", 40), ("bsr", 40), ("cwa", 4)]
+)
+def test_gradients_are_counted(models, sample, method, count):
+    assert gradients(BUILT_IN_ATTACKS[method], models[:2], sample, iterations=2) == 2 * count
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

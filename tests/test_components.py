@@ -6,14 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline_lib.attacks import component_specs as specs
 from pipeline_lib.attacks import components as c
 from pipeline_lib.attacks.scores import fooling_ratio, mean, success_rate
 from pipeline_lib.attacks.specs import Perturbation
+from pipeline_lib.attacks.steps import decompose
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.seeds import stream
 from pipeline_lib.storage import load_arrays, save_arrays
-from pipeline_lib.studies.decomposition import specs
-from pipeline_lib.studies.decomposition.steps import decompose
 
 
 @st.composite
@@ -95,6 +95,8 @@ def test_each_kind_of_component(tmp_path):
     decompose.run(spec, SimpleNamespace(output=tmp_path / "out.h5"))
     made = {name: torch.from_numpy(v) for name, v in load_arrays(tmp_path / "out.h5").items()}
     nr, clean = (first + second) / 2, images / 127.5 - 1
+    levels = (((clean + dx).clamp(-1, 1) - clean) * 127.5).round()
+    furthest = (127.5 * dx.abs().amax((1, 2, 3), keepdim=True)).floor()
     expected = {
         "nr": nr,
         "noise": c.residual(dx, nr),
@@ -103,7 +105,7 @@ def test_each_kind_of_component(tmp_path):
         "mixed": 0.05 * nr.sign(),
         "clipped": dx.clamp(-0.05, 0.05),
         "rescaled": (nr * c.length(dx) / c.length(nr)).float(),
-        "rounded": ((clean + dx).clamp(-1, 1) * 127.5 + 127.5).round() / 127.5 - 1 - clean,
+        "rounded": (levels.clamp(-furthest, furthest)) / 127.5,
     }
     assert made.pop("signs").unique().tolist() == pytest.approx([-0.05, 0.05])
     torch.testing.assert_close(made, expected)

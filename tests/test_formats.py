@@ -59,7 +59,7 @@ def test_the_interval_over_repeats_is_students():
 
 def test_a_claim_needs_its_whole_interval():
     def around(value, spread):
-        return {"difference": Estimate(value, value + np.linspace(-spread, spread, 100))}
+        return {"difference": Estimate(value, *[value + np.linspace(-spread, spread, 100)] * 2)}
 
     assert above("", around(0.1, 0.05)).holds
     assert not above("", around(0.1, 0.2)).holds

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from driver import NETWORK, ON_A_TABLE, ON_IMAGES, ROOT, Project
+from driver import NETWORK, ON_A_TABLE, ON_IMAGES, PRETRAINED, ROOT, Project
 
 from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
 from pipeline_lib.config import validate
@@ -54,14 +54,20 @@ def made_with(jobs, plugins=(), steps=()):
         ("models/layers.py", "2**stage", "3**stage", {"resnet18", "senet18"}),
         ("models/layers.py", "nn.Flatten()", "nn.Flatten(1)", NETWORKS),
         ("models/perceptron.py", "[in_features, *hidden,", "[in_features, 9,", {"perceptron"}),
-        ("attacks/relay.py", "EXCLUDED = 1e4", "EXCLUDED = 1e5", {"relay"}),
+        ("attacks/relay.py", "in_turn=True", "in_turn=False", {"relay"}),
         ("attacks/methods.py", "smallest: float = 0.9", "smallest: float = 0.8", {"difgsm"}),
-        ("attacks/methods.py", "momentum: float = 1.0", "momentum: float = 0.9", {"mifgsm"}),
+        (
+            "attacks/methods.py",
+            "step=step, momentum=momentum)",
+            "step=step, momentum=1)",
+            {"mifgsm"},
+        ),
+        ("attacks/parts/rules.py", "(1 - state.done", "(2 - state.done", {"relay"}),
         ("attacks/methods.py", "models[1:]", "models[2:]", {"recombination"}),
         (
             "attacks/methods.py",
-            "step=step, momentum=0)",
-            "step=1, momentum=0)",
+            "combined(problem, rule=",
+            "combined(problem, copies=1, rule=",
             {"ifgsm", "recombination"},
         ),
     ],
@@ -150,9 +156,9 @@ def test_the_note_on_published_settings_is_in_the_key(fresh, package):
 
 
 def test_no_sentence_is_in_the_key_of_a_computation():
-    tasks, with_words = [], {*RENDERING, "audit_answers", "render_privacy"}
+    tasks, with_words = [], {*RENDERING, "audit_answers", "render_privacy", "render_transfer"}
     for section in (ON_A_TABLE, ON_IMAGES):
-        plan = Plan(validate({"privacy": section}))
+        plan = Plan(validate({"privacy": section, "transfer": PRETRAINED}))
         plan.results(map(Request, STUDIES))
         tasks += [t for t in plan.graph.tasks.values() if t.output.step not in with_words]
     references = {f"{task.spec.step.module}:run" for task in tasks if not task.spec.step.is_pinned}
@@ -182,7 +188,7 @@ def test_a_plugin_follows_the_code_that_it_wraps(fresh, package, source):
     network = {"name": "mine", "builder": "mine.py:build", "models": 3}
     fresh.configure(studies=["decomposition"], decomposition={"architectures": [network]})
     fresh.use(package)
-    package.edit("attacks/relay.py", "EXCLUDED = 1e4", "EXCLUDED = 1e5")
+    package.edit("attacks/relay.py", "in_turn=True", "in_turn=False")
     before = fresh.planned()
     package.edit("models/senet.py", "nn.Sigmoid()", "nn.Tanh()")
     assert before.keys() - fresh.planned().keys() == made_with(before, steps=["train"])
@@ -198,7 +204,7 @@ def test_a_plugin_follows_an_attack_that_the_api_loads_by_name(fresh, package):
     fresh.use(package)
     package.edit("audit/memguard.py", "0.1, 299", "0.1, 300")
     assert fresh.planned() == before
-    package.edit("attacks/relay.py", "EXCLUDED = 1e4", "EXCLUDED = 1e5")
+    package.edit("attacks/relay.py", "in_turn=True", "in_turn=False")
     assert before.keys() - fresh.planned().keys() == made_with(before, steps=["attack"])
 
 

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.building import Normalised, build_network
-from pipeline_lib.models.checkpoints import load_checkpoint
 from pipeline_lib.models.densenet import densenet121
 from pipeline_lib.models.googlenet import googlenet
 from pipeline_lib.models.inference import InferenceModel
@@ -208,26 +207,3 @@ def test_a_stored_model_answers_from_its_file_alone(tmp_path, builder, options, 
     x = torch.rand(4, *shape)
     expected = network.eval()((x - 0.25) / 2 if normalisation else x)
     torch.testing.assert_close(load_model(tmp_path / "model")(x), expected)
-
-
-@pytest.mark.parametrize("prefix", ["", "module.", "_orig_mod.", "module._orig_mod."])
-@pytest.mark.parametrize("nest", [None, "state_dict", "model"])
-def test_wrapped_checkpoints(tmp_path, prefix, nest):
-    weights = worn("resnet").state_dict()
-    state = {prefix + name: tensor for name, tensor in weights.items()}
-    torch.save({nest: state, "epoch": 3} if nest else state, tmp_path / "a.pt")
-    load_checkpoint(network := SMALL["resnet"](), tmp_path / "a.pt")
-    torch.testing.assert_close(network.state_dict(), weights)
-
-
-def test_checkpoints_load_strictly_and_are_never_unpickled(tmp_path):
-    class Marker:
-        def __reduce__(self):
-            return (tmp_path / "ran").touch, ()
-
-    incomplete = dict(list(worn("resnet").state_dict().items())[1:])
-    for content, message in ((Marker(), "never"), (incomplete, "Missing key"), ([1], "must hold")):
-        torch.save(content, tmp_path / "a.pt")
-        with pytest.raises(PerturblabError, match=message):
-            load_checkpoint(SMALL["resnet"](), tmp_path / "a.pt")
-    assert not (tmp_path / "ran").exists()

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from driver import NETWORK, ON_A_TABLE, ON_IMAGES, ROOT, TINY
+from driver import NETWORK, ON_A_TABLE, ON_IMAGES, PRETRAINED, ROOT, TINY
 
 from pipeline_lib.cli import PRESETS, snakemake_arguments
 from pipeline_lib.config import validate
@@ -34,7 +34,7 @@ def test_config_yaml_holds_the_defaults():
     assert validate(read_file(PRESETS["paper"])) == validate({})
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", ["paper", "laptop", "demo"])
 def test_held_out_models_and_scored_images_never_steer_an_attack(name):
     graph, render = planned(raw := read_file(PRESETS[name]))
     attacks = [task for task in graph.tasks.values() if task.output.step in ("attack", "tune")]
@@ -84,7 +84,12 @@ def test_architectures_share_no_seed_and_keep_theirs_under_any_name_or_order():
 
 @pytest.mark.parametrize(
     ("study", "section"),
-    [*((study, None) for study in REPRODUCED), ("privacy", ON_A_TABLE), ("privacy", ON_IMAGES)],
+    [
+        *((study, None) for study in REPRODUCED),
+        ("privacy", ON_A_TABLE),
+        ("privacy", ON_IMAGES),
+        ("transfer", PRETRAINED),
+    ],
 )
 def test_the_rules_name_every_input_of_their_jobs(study, section):
     text = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))

@@ -53,6 +53,28 @@ def test_a_card_with_only_fp16(simulated):
     check_api(simulated.script("on_simulated_cuda.py", "7"), "torch.float16")
 
 
+def test_the_transfer_study(simulated):
+    simulated.configure(studies="decomposition")
+    simulated.build("prepare", "train")
+    paths = (simulated.cache / "train").rename(simulated.folder / "models").iterdir()
+    entry = {"builder": "resnet18", "options": NETWORKS[0]["options"], "mean": 0.5, "std": 0.5}
+    a, b, c = (entry | {"checkpoint": str(path)} for path in paths)
+    methods = ["dim", "tim", "vmifgsm", "sia", "bsr", "cwa", "relay"]
+    transfer = {
+        "data": "digits",
+        "images": 30,
+        "targeted": True,
+        "budgets": [],
+        "direction": "fgsm",
+    }
+    transfer |= {"surrogates": a, "victims": b | {"size": 10}, "further_models": c}
+    transfer["attacks"] = [{"method": method, "iterations": 2} for method in methods]
+    transfer["universal"] = {"images": 16, "passes": 1}
+    simulated.configure(studies="transfer", transfer=transfer)
+    uses = simulated.script("jobs_on_simulated_cuda.py")
+    assert uses == ["attack", "evaluate", "fit_universal", "import_checkpoint"]
+
+
 def test_the_privacy_study_and_audit_model(simulated):
     model = {"builder": "resnet18", "options": {"width": 8, "blocks": [1]}}
     privacy = {"data": "digits", "members": 40, "model": model, "references": 4}

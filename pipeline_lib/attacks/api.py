@@ -2,23 +2,25 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pipeline_lib.attacks.attacker import Attacker
+from pipeline_lib.attacks.assembling import assemble
+from pipeline_lib.attacks.attacker import Attacker, Batch
 from pipeline_lib.attacks.components import perturb
+from pipeline_lib.attacks.naming import resolve
 from pipeline_lib.attacks.scores import Estimate, fooling_ratio, success_rate
-from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS, Average, Norm
+from pipeline_lib.attacks.settings import Average, Norm
 from pipeline_lib.attacks.specs import Budget
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.models.checks import check_accuracy, check_images, check_model
+from pipeline_lib.models.checks import PROBE_IMAGES, check_images, check_model, check_on_sample
 from pipeline_lib.models.inference import Predictor
-from pipeline_lib.plugins import Plugin
 from pipeline_lib.settings import Precision
 
 Models = nn.Module | Sequence[nn.Module]
@@ -45,23 +47,34 @@ def _check_per_image(images: Tensor, labels: Tensor | None, delta: Tensor | None
 
 
 def _check_models(
-    models: list[nn.Module], images: Tensor, labels: Tensor, *, device: torch.device
+    models: list[nn.Module],
+    images: Tensor,
+    labels: Tensor | None,
+    *,
+    classes: int,
+    device: torch.device,
+    attacked: bool,
 ) -> None:
-    probe, truth = images[:QUICK_CHECK_IMAGES].to(device, torch.float32), labels.cpu().long()
+    probe = images[:PROBE_IMAGES].to(device, torch.float32)
     for number, original in enumerate(models):
-        model = copy.deepcopy(original).to(device, torch.float32).eval()
-        name = f"Model {number}"
-        check_model(model, probe[:2], classes=int(labels.max()) + 1, name=name)
-        check = partial(
-            check_accuracy,
-            name=name,
-            advice="Check the labels, and that the model normalises images itself.",
-        )
-        try:
+        model, name = copy.deepcopy(original).to(device, torch.float32).eval(), f"Model {number}"
+        check_model(model, probe[:2], classes=classes, name=name, attacked=attacked)
+
+        def predict(count: int, model: nn.Module = model) -> Tensor:
+            if count > QUICK_CHECK_IMAGES:
+                return Predictor([model], images, device)(images[:count])[0]
             with torch.no_grad():
-                check(model(probe).argmax(1).cpu(), truth[: len(probe)])
-        except PerturblabError:  # A weak model needs more images to show that it beats chance.
-            check(Predictor([model], images, device)(images)[0], truth)
+                return model(images[:count].to(probe)).argmax(1).cpu()
+
+        if labels is not None:
+            advice = "Check the labels, and that the model normalises images itself."
+            check_on_sample(
+                predict, labels.cpu().long(), enough=QUICK_CHECK_IMAGES, name=name, advice=advice
+            )
+
+
+def _classes(*given: Tensor | None) -> int:
+    return 1 + max((int(each.max()) for each in given if each is not None), default=0)
 
 
 def attack(
@@ -72,6 +85,7 @@ def attack(
     *,
     method: str | Callable[..., Tensor] = "ifgsm",
     iterations: int = 10,
+    targets: Tensor | None = None,
     bounds: tuple[float, float] = (0, 1),
     norm: Norm = "linf",
     average: Average = "logits",
@@ -88,6 +102,7 @@ def attack(
     """
     check_images(images, bounds)
     _check_per_image(images, labels, start)
+    _check_per_image(images, targets, None)
     if not 0 <= epsilon < math.inf or iterations < 1 or (chunk is not None and chunk < 1):
         raise PerturblabError("epsilon must be at least 0, and iterations and chunk at least 1.")
     if norm not in ("linf", "l2") or average not in ("logits", "losses"):
@@ -96,13 +111,16 @@ def attack(
         raise PerturblabError(
             f"epsilon {epsilon:g} spans all of the bounds; for 8 of 255, give 8/255."
         )
-    if isinstance(method, str):
-        if method not in BUILT_IN_ATTACKS:
-            raise PerturblabError(f"method must be a function or {', '.join(BUILT_IN_ATTACKS)}.")
-        method = Plugin.find(BUILT_IN_ATTACKS[method]).load()
+    run = (
+        assemble(*resolve(method, options))
+        if isinstance(method, str)
+        else partial(method, **options)
+    )
     listed, device = _listed(models, images)
     if check:
-        _check_models(listed, images, labels, device=device)
+        _check_models(
+            listed, images, labels, classes=_classes(labels, targets), device=device, attacked=True
+        )
     attacker = Attacker(listed, images, device=device, precision=precision, chunk=chunk)
     budget = Budget(
         epsilon=float(epsilon),
@@ -112,7 +130,10 @@ def attack(
         average=average,
         seed=int(seed),
     )
-    return attacker(partial(method, **options), images, labels, budget=budget, start=start)
+    outcome = attacker(run, Batch(images, labels, targets, start), budget)
+    if epsilon and (unmoved := int(outcome.unmoved.sum())):
+        warnings.warn(f"{unmoved} of {len(images)} images got no perturbation.", stacklevel=2)
+    return outcome.delta
 
 
 @dataclass(frozen=True)
@@ -120,6 +141,7 @@ class Score:
     fooling_ratio: Estimate
     success_rate: Estimate | None
     """Among the images that each model gets right. It needs labels."""
+    by_model: list["Score"] = field(default_factory=list)
 
 
 def score(
@@ -128,13 +150,27 @@ def score(
     delta: Tensor,
     labels: Tensor | None = None,
     *,
+    targets: Tensor | None = None,
     bounds: tuple[float, float] = (0, 1),
+    check: bool = True,
 ) -> Score:
     """How often `delta` changes a prediction, averaged over the models."""
     check_images(images, bounds)
     _check_per_image(images, labels, delta)
+    _check_per_image(images, targets, None)
     listed, device = _listed(models, images)
+    if check:
+        _check_models(
+            listed, images, labels, classes=_classes(labels, targets), device=device, attacked=False
+        )
     predict = Predictor(listed, images, device)
     clean, attacked = (predict(x).numpy() for x in (images, perturb(images, delta, bounds)))
-    success = None if labels is None else success_rate(clean, attacked, labels.cpu().numpy())
-    return Score(fooling_ratio(clean, attacked), success)
+    truth, aims = (None if each is None else each.cpu().numpy() for each in (labels, targets))
+
+    def of(rows: slice) -> tuple[Estimate, Estimate | None]:
+        pair = clean[rows], attacked[rows]
+        return fooling_ratio(*pair), None if truth is None else success_rate(
+            *pair, truth, targets=aims
+        )
+
+    return Score(*of(slice(None)), [Score(*of(slice(n, n + 1))) for n in range(len(listed))])

@@ -11,10 +11,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from pipeline_lib.attacks.components import perturb
+from pipeline_lib.attacks.rounding import SLACK, size_of, to_levels
+from pipeline_lib.attacks.settings import Norm
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import write_bytes
-from pipeline_lib.models.pixels import to_bytes
 from pipeline_lib.storage import ALL_ROWS, blocks, load_attributes, load_rows, load_shapes
 
 
@@ -25,6 +25,7 @@ class Perturbations:
     index: Tensor
     components: dict[str, Tensor]
     epsilon: float
+    norm: Norm
     bounds: tuple[float, float]
     settings: dict[str, Any]
 
@@ -44,6 +45,7 @@ def load_perturbations(path: str | Path, rows: slice = ALL_ROWS) -> Perturbation
         index=index,
         components=arrays,
         epsilon=float(attributes["epsilon"]),
+        norm=attributes["norm"],
         bounds=(low, high),
         settings=settings,
     )
@@ -56,33 +58,56 @@ def _new_paths(folder: Path, names: Iterable[str]) -> list[Path]:
     return paths
 
 
+def _save(levels: Tensor, paths: list[Path]) -> None:
+    if levels.shape[1] not in (1, 3, 4):
+        raise PerturblabError(f"PNG cannot hold {levels.shape[1]} channels.")
+    for path, image in zip(paths, levels.permute(0, 2, 3, 1).squeeze(3).cpu().numpy(), strict=True):
+        Image.fromarray(image).save(buffer := io.BytesIO(), "png")
+        write_bytes(path, buffer.getvalue(), durable=False)
+
+
 def save_png(
     images: Tensor,
     delta: Tensor,
     folder: str | Path,
     bounds: tuple[float, float] = (0, 1),
     names: list[str] | None = None,
+    *,
+    epsilon: float = 0,
+    norm: Norm = "linf",
 ) -> list[Path]:
-    """Writes each `image + delta`, rounded to 8 bits, without further loss. Overwrites nothing."""
-    if images.shape[1] not in (1, 3, 4):
-        raise PerturblabError(f"PNG cannot hold {images.shape[1]} channels.")
+    """Writes each `image + delta` in 8 bits, and overwrites nothing.
+
+    Rounding takes no image further than `epsilon`, or than its `delta` if that is larger.
+    """
     paths = _new_paths(Path(folder), names or map(str, range(len(images))))
-    pixels = to_bytes(perturb(images, delta, bounds), bounds).permute(0, 2, 3, 1).squeeze(3)
-    for path, image in zip(paths, pixels.cpu().numpy(), strict=True):
-        Image.fromarray(image).save(buffer := io.BytesIO(), "png")
-        write_bytes(path, buffer.getvalue(), durable=False)
+    _save(to_levels(images, delta, bounds=bounds, epsilon=epsilon, norm=norm), paths)
     return paths
 
 
-def export_png(path: Path, component: str, folder: Path) -> int:
-    """Saves a perturbation file's images as `<index>-<label>.png`, and returns their number."""
+def export_png(path: Path, component: str | None, folder: Path) -> str:
+    """Saves a perturbation file's images as `<index>-<label>.png`, and says what it did."""
     about = load_perturbations(path, slice(0))
+    component = component or ("dx" if "dx" in about.components else next(iter(about.components)))
     if component not in about.components:
         raise PerturblabError(f"{path} has {', '.join(about.components)}, but no {component}.")
     index, labels = (load_rows(path, name, ALL_ROWS) for name in ("index", "label"))
-    names = [f"{position}-{label}" for position, label in zip(index, labels, strict=True)]
-    _new_paths(folder, names)
-    for rows in blocks(len(names), about.images.shape[1:]):
+    paths = _new_paths(folder, (f"{n}-{label}" for n, label in zip(index, labels, strict=True)))
+    in_levels, sizes = 255 / (about.bounds[1] - about.bounds[0]), []
+    for rows in blocks(len(paths), about.images.shape[1:]):
         images, delta = (torch.from_numpy(load_rows(path, n, rows)) for n in ("image", component))
-        save_png(images, delta, folder, about.bounds, names[rows])
-    return len(names)
+        levels = to_levels(
+            images, delta, bounds=about.bounds, epsilon=about.epsilon, norm=about.norm
+        )
+        _save(levels, paths[rows])
+        sizes += (
+            size_of(levels - (images - about.bounds[0]) * in_levels, about.norm).flatten().tolist()
+        )
+    radius = about.epsilon * in_levels
+    said = (
+        f"Wrote {len(paths)} images with {component} to {folder}. They are up to {max(sizes):.3g} "
+        f"grey levels from the originals, and epsilon is {radius:.4g}."
+    )
+    if outside := sum(size > radius + 2 * SLACK for size in sizes):
+        said += f" {component} leaves the epsilon ball in {outside} of them."
+    return said

@@ -5,14 +5,30 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
-from pipeline_lib.attacks.specs import Attack, Budget, Evaluate, Perturbation, Tune
+from pipeline_lib.attacks.component_specs import Component, Decompose, Export
+from pipeline_lib.attacks.naming import parts_in, resolve
+from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS, LIBRARIES
+from pipeline_lib.attacks.specs import (
+    Attack,
+    Ball,
+    Budget,
+    Evaluate,
+    FitUniversal,
+    Perturbation,
+    Tune,
+)
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.models.pools import PlannedModel
+from pipeline_lib.plugins import library_version
 from pipeline_lib.settings import Precision
 
 Grid = dict[str, list[int | float]]
+Perturbations = dict[str, Perturbation]
+
+
+def _checks(models: Sequence[PlannedModel]) -> list[Artifact]:
+    return [model.check for model in models if model.check]
 
 
 def _label(models: Sequence[PlannedModel]) -> str:
@@ -31,6 +47,8 @@ class AttackJobs:
     images: Artifact
     budget: Budget
     precision: Precision
+    targeted: bool = False
+    timed: bool = False
 
     def attack(
         self,
@@ -41,15 +59,23 @@ class AttackJobs:
         tuned_options: Artifact | None = None,
         start: Perturbation | None = None,
     ) -> Perturbation:
-        """`method` is the `module:function` of the attack."""
+        """`method` is as in a config."""
         budget, name = self.budget, method.rpartition(":")[2]
-        if method == BUILT_IN_ATTACKS["fgsm"]:
+        reference, options = resolve(method, options or {})
+        if reference == BUILT_IN_ATTACKS["fgsm"]:
             budget = budget.model_copy(update={"iterations": 1})
+        parts = list(parts_in(options)) if method == "combined" else []
+        library = method.partition("/")[0] if ":" not in method else ""
         spec = Attack(
             images=self.images,
             models=[model.weights for model in models],
-            method=self.graph.code(method, options or {}),
-            options=options or {},
+            method=self.graph.code(reference, options),
+            options=options,
+            parts=[self.graph.code(part["use"], part.keys() - {"use"}) for part in parts],
+            library_version=library_version(library, method) if library in LIBRARIES else "",
+            targeted=self.targeted,
+            timed=self.timed,
+            after=_checks(models),
             tuned_options=tuned_options,
             budget=budget,
             precision=self.precision,
@@ -62,6 +88,60 @@ class AttackJobs:
             f"{budget.iterations} iterations",
         )
         return Perturbation(file=file)
+
+    def universal(self, models: Sequence[PlannedModel], fitting_images: Artifact) -> Perturbation:
+        spec = FitUniversal(
+            fitting_images=fitting_images,
+            images=self.images,
+            models=[model.weights for model in models],
+            after=_checks(models),
+            budget=self.budget,
+            precision=self.precision,
+        )
+        label = f"{_label(models)}-eps{self.budget.epsilon:.4g}"
+        return Perturbation(file=self.graph.add(spec, label=label, subject=_in_words(models)))
+
+    def decompose(
+        self,
+        whole: Perturbation,
+        along: list[Perturbation],
+        *,
+        label: str,
+        components: dict[str, Component],
+    ) -> Perturbations:
+        spec = Decompose(
+            images=self.images,
+            bounds=self.budget.bounds,
+            epsilon=self.budget.epsilon,
+            norm=self.budget.norm,
+            whole=whole,
+            along=along,
+            components=components,
+        )
+        file = self.graph.add(
+            spec,
+            label=f"{label}-{whole.file.label}",
+            subject=f"the attack on {self.graph.tasks[whole.file].subject}, for {label}",
+        )
+        return {name: Perturbation(file=file, name=name) for name in components}
+
+    def export(
+        self,
+        perturbations: Perturbations,
+        made_by: dict[str, JsonValue],
+        *,
+        label: str,
+        subject: str,
+    ) -> Artifact:
+        spec = Export(
+            images=self.images,
+            bounds=self.budget.bounds,
+            epsilon=self.budget.epsilon,
+            norm=self.budget.norm,
+            perturbations=perturbations,
+            made_by=made_by,
+        )
+        return self.graph.add(spec, label=f"{label}-eps{self.budget.epsilon:.4g}", subject=subject)
 
     def tune(self, models: Sequence[PlannedModel], method: str, grid: Grid) -> Artifact:
         spec = Tune(
@@ -80,7 +160,10 @@ class AttackJobs:
         )
 
     def evaluate(
-        self, models: Sequence[PlannedModel], perturbations: list[Perturbation]
+        self,
+        models: Sequence[PlannedModel],
+        perturbations: list[Perturbation],
+        in_8_bits: bool = False,
     ) -> Artifact:
         """With no perturbations, on the clean images."""
         spec = Evaluate(
@@ -88,6 +171,9 @@ class AttackJobs:
             bounds=self.budget.bounds,
             models=[model.weights for model in models],
             perturbations=[*perturbations] or [None],
+            rounded_within=Ball(epsilon=self.budget.epsilon, norm=self.budget.norm)
+            if in_8_bits
+            else None,
         )
         label = perturbations[-1].file.label if perturbations else "clean"
         under = f"under {len(perturbations)} perturbations" if perturbations else "on clean images"

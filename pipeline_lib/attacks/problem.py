@@ -1,17 +1,28 @@
 """What an attack function is given."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from pipeline_lib.attacks.components import clip_to_ball, divide, perturb, saturate
+from pipeline_lib.attacks.parts import objectives
 from pipeline_lib.attacks.settings import Average, Norm
 from pipeline_lib.seeds import stream
 
 Model = Callable[[Tensor], Tensor]
+Objective = Callable[[Tensor, "Problem"], Tensor]
+
+
+def _finite(gradient: Tensor) -> Tensor:
+    """An undefined slope is flat, and an infinite one as steep as the image's steepest other."""
+    if gradient.sum().isfinite():
+        return gradient
+    steepest = gradient.nan_to_num(0, 0, 0).abs().amax((1, 2, 3), keepdim=True)
+    steepest = torch.where(steepest == 0, 1, steepest)
+    return gradient.nan_to_num(0).clamp(-steepest, steepest)
 
 
 @dataclass(frozen=True)
@@ -31,12 +42,32 @@ class Problem:
     seed: int
     positions: range
     """Where these images stand among all that are attacked."""
+    targets: Tensor | None = None
+    """In a targeted attack, the class that each image is to be taken for."""
+
+    @property
+    def span(self) -> float:
+        """From black to white."""
+        return self.bounds[1] - self.bounds[0]
+
+    @property
+    def epsilon_per_value(self) -> float:
+        """How far each value moves if all of them move equally."""
+        values = math.prod(self.images.shape[1:])
+        return self.epsilon if self.norm == "linf" else self.epsilon / math.sqrt(values)
+
+    def loss(self, objective: Objective) -> Model:
+        """The ensemble's `objective`, summed over images, from logits (models, images, classes)."""
+
+        def total(logits: Tensor) -> Tensor:
+            members = logits.mean(0, keepdim=True) if self.average == "logits" else logits
+            return torch.stack([objective(each, self).sum() for each in members]).mean()
+
+        return total
 
     def cross_entropy(self, logits: Tensor) -> Tensor:
-        """The ensemble's loss, summed over images, from logits (models, images, classes)."""
-        members = logits.mean(0, keepdim=True) if self.average == "logits" else logits
-        labels = self.labels.repeat(len(members))
-        return F.cross_entropy(members.flatten(0, 1), labels, reduction="sum") / len(members)
+        """The default `loss`. With targets it is theirs, negated."""
+        return self.loss(objectives.cross_entropy)(logits)
 
     def gradient(
         self, delta: Tensor, loss: Model | None = None, transform: Model | None = None
@@ -50,7 +81,7 @@ class Problem:
             # A confident image has a tiny slope, which 16 bits would round to zero on the way back.
             scale = slope.abs().amax((0, 2), keepdim=True)
             (gradient,) = torch.autograd.grad((logits * divide(slope, scale)).sum(), x)
-        return gradient * scale.view(-1, 1, 1, 1)
+        return _finite(gradient.mul_(scale.view(-1, 1, 1, 1)))
 
     def project(self, delta: Tensor) -> Tensor:
         """Into the epsilon ball, then into the image range."""

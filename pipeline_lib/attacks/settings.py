@@ -1,26 +1,44 @@
 """Settings of an attack."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
+from pipeline_lib.errors import PerturblabError
 from pipeline_lib.settings import Count, NonNegative, Options, Section
 
-BUILT_IN_ATTACKS = {
-    "ifgsm": "pipeline_lib.attacks.methods:ifgsm",
-    "fgsm": "pipeline_lib.attacks.methods:fgsm",
-    "pgd": "pipeline_lib.attacks.methods:pgd",
-    "mifgsm": "pipeline_lib.attacks.methods:mifgsm",
-    "difgsm": "pipeline_lib.attacks.methods:difgsm",
+_PUBLISHED = ("ifgsm", "fgsm", "pgd", "mifgsm", "difgsm", "dim", "tim", "vmifgsm", "sia", "bsr")
+BUILT_IN_ATTACKS = {name: f"pipeline_lib.attacks.methods:{name}" for name in (*_PUBLISHED, "cwa")}
+BUILT_IN_ATTACKS |= {
     "relay": "pipeline_lib.attacks.relay:relay",
+    "combined": "pipeline_lib.attacks.loop:combined",
 }
+LIBRARIES = {
+    "torchattacks": "pipeline_lib.attacks.foreign:from_torchattacks",
+    "foolbox": "pipeline_lib.attacks.foreign:from_foolbox",
+}
+# How many gradients VMI-FGSM, SIA and BSR average in a step, as published.
+SAMPLES = 20
 Norm = Literal["linf", "l2"]
 Average = Literal["logits", "losses"]
 
 
+def check_method(method: str) -> str:
+    library, _, name = method.partition("/")
+    if not (method in BUILT_IN_ATTACKS or ":" in method or (library in LIBRARIES and name)):
+        raise PerturblabError(
+            f"the method must be {', '.join(BUILT_IN_ATTACKS)}, torchattacks/NAME, foolbox/NAME "
+            "or file.py:function"
+        )
+    return method
+
+
+MethodName = Annotated[str, AfterValidator(check_method)]
+
+
 class AttackSettings(Section):
-    method: str = "ifgsm"
-    """`ifgsm`, `fgsm`, `pgd`, `mifgsm`, `difgsm`, `relay` or `file.py:function`."""
+    method: MethodName = "ifgsm"
+    """A built-in attack, `torchattacks/NAME`, `foolbox/NAME` or `file.py:function`."""
     epsilon: NonNegative = 0.03
     """The radius, in the units of `pixel_range`. A fraction such as `8/255` is accepted."""
     iterations: Count = 10
@@ -29,12 +47,7 @@ class AttackSettings(Section):
     """The norm that `epsilon` bounds."""
     average: Average = "logits"
     """What an ensemble averages."""
+    targeted: bool = False
+    """Whether each image is pushed to another class, drawn at random."""
     options: Options = {}
     """Keyword arguments of the method."""
-
-    @field_validator("method")
-    @classmethod
-    def _known(cls, method: str) -> str:
-        if method not in BUILT_IN_ATTACKS and ":" not in method:
-            raise ValueError(f"must be {', '.join(BUILT_IN_ATTACKS)} or file.py:function")
-        return method

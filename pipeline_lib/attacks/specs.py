@@ -10,6 +10,8 @@ PRICES = "pipeline_lib.attacks.prices"
 Bounds = tuple[float, float]
 # What an attack's file calls its one perturbation.
 DELTA = "delta"
+# Beside it, for each image: what it cost, and whether the attack found no direction to move in.
+GRADIENTS, SECONDS, UNMOVED = "gradients", "seconds", "unmoved"
 
 
 class Budget(Record):
@@ -28,6 +30,11 @@ class Perturbation(Record):
     name: str = DELTA
 
 
+class Ball(Record):
+    epsilon: float
+    norm: Norm
+
+
 class Attack(Spec):
     step = Step(
         "attack", "pipeline_lib.attacks.steps.attack", uses_gpu=True, price=f"{PRICES}:attack"
@@ -37,10 +44,36 @@ class Attack(Spec):
     models: list[Artifact]
     method: Code
     options: dict[str, JsonValue] = {}
+    parts: list[Code] = []
+    """The functions that the options name."""
+    library_version: str = ""
+    """Of the library that the attack comes from, if any."""
+    targeted: bool = False
+    timed: bool = False
+    """Whether the file records the seconds spent, and so differs from run to run."""
+    after: list[Artifact] = []
+    """Checks that must have passed."""
     tuned_options: Artifact | None = None
     budget: Budget
     precision: Precision
     start: Perturbation | None = None
+
+
+class FitUniversal(Spec):
+    step = Step(
+        "fit_universal",
+        "pipeline_lib.attacks.steps.fit_universal",
+        uses_gpu=True,
+        price=f"{PRICES}:fit_universal",
+    )
+
+    fitting_images: Artifact
+    images: Artifact
+    """The file holds the perturbation once for each of these."""
+    models: list[Artifact]
+    after: list[Artifact]
+    budget: Budget
+    precision: Precision
 
 
 class Tune(Spec):
@@ -67,3 +100,5 @@ class Evaluate(Spec):
     models: list[Artifact]
     perturbations: list[Perturbation | None]
     """None stands for the clean images."""
+    rounded_within: Ball | None = None
+    """The models see 8-bit images that lie in it."""

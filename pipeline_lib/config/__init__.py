@@ -19,7 +19,7 @@ class Config(Section):
     name: Name = "paper"
     """Results go to `results/<name>/`."""
     studies: Distinct[str] = ["decomposition", "membership"]
-    """What a run with no target makes. A `privacy` section adds its study."""
+    """What a run with no target makes. A `transfer` or `privacy` section adds its study."""
     compute: Compute = Compute()
 
     @property

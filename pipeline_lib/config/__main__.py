@@ -3,6 +3,7 @@
 import json
 from itertools import groupby
 
+from pydantic.fields import FieldInfo
 from pydantic_core import PydanticUndefined
 
 from pipeline_lib.config import fields
@@ -22,12 +23,23 @@ folder that you run in. On the command line, write `--config 'membership={repeat
 - `options` have no declared types. There a quoted value is text. An unquoted one is a number or a
   fraction if it looks like one, and `true`, `false`, `yes`, `no`, `on` and `off` are truth values.
 - A key that is given twice is an error. A section with nothing in it changes nothing.
-- Limits: 20 architectures of 1,000 models each, 100 values in a sweep, 100 repeats and 1,024
-  references."""
+- Limits: 20 architectures of 1,000 models each, 100 values in a sweep, 100 repeats, 1,024
+  references, and 50 victims or attacks."""
+
+
+def _row(key: str, field: FieldInfo, has_keys: bool) -> str:
+    default = field.default
+    if has_keys and default is None:
+        shown = "not set"
+    elif isinstance(default, list) and any(isinstance(each, Section) for each in default):
+        shown = "as in `config.yaml`"
+    else:
+        shown = "required" if default is PydanticUndefined else f"`{json.dumps(default)}`"
+    return f"| `{key.rpartition('.')[2]}` | {shown} | {field.description} |"
 
 
 def main() -> None:
-    described = dict(fields())
+    described, first_with = dict(fields()), dict[str, str]()
     keys = [key for key, field in described.items() if not isinstance(field.default, Section)]
     sections = list(dict.fromkeys(key.rpartition(".")[0] for key in keys))
     keys.sort(key=lambda key: sections.index(key.rpartition(".")[0]))
@@ -36,16 +48,11 @@ def main() -> None:
         print(f"\n## `{section}`\n" if section else "\n## Top level\n")
         if section and described[section].description:
             print(f"{described[section].description}\n")
-        print("| Key | Default | Meaning |\n| --- | --- | --- |")
-        for key in members:
-            default = described[key].default
-            if key in sections and default is None:
-                shown = "not set"
-            elif isinstance(default, list) and any(isinstance(each, Section) for each in default):
-                shown = "as in `config.yaml`"
-            else:
-                shown = "required" if default is PydanticUndefined else f"`{json.dumps(default)}`"
-            print(f"| `{key.rpartition('.')[2]}` | {shown} | {described[key].description} |")
+        rows = "\n".join(_row(key, described[key], key in sections) for key in members)
+        if (first := first_with.setdefault(rows, section)) != section:
+            print(f"The keys and defaults are those of `{first}`.")
+        else:
+            print(f"| Key | Default | Meaning |\n| --- | --- | --- |\n{rows}")
 
 
 main()

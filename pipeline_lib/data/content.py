@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipeline_lib.data.archives import Parts, open_files
-from pipeline_lib.data.layout import cifar_files, image_folders
+from pipeline_lib.data.layout import cifar_files, image_files, image_folders
 from pipeline_lib.engine.hashes import Hashes, Stamp, digest
 from pipeline_lib.engine.linked import linked_hash
 from pipeline_lib.files import check_size
@@ -20,10 +20,14 @@ def _file_hash(path: Path, hashes: Hashes) -> str:
     return linked_hash(path, hashes)
 
 
-def images_hash(path: Path, hashes: Hashes, classes_are_given: bool) -> str:
+def images_hash(
+    path: Path, hashes: Hashes, classes_are_given: bool, has_label_file: bool = False
+) -> str:
     if not path.is_dir():
         return _file_hash(path, hashes)
     files = open_files(path)
+    if has_label_file:
+        return _folder_hash(path, image_files(files), hashes)
     if cifar := cifar_files(files):
         folder = next(iter(cifar.values()))[:-1]
         return _folder_hash(path, {folder: sorted(cifar)}, hashes)

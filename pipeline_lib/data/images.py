@@ -10,15 +10,16 @@ import numpy as np
 from pipeline_lib.data.archives import open_files
 from pipeline_lib.data.arrays import SUFFIXES, naming_the_file, open_arrays, pick, whole_labels
 from pipeline_lib.data.cifar import read_cifar
+from pipeline_lib.data.class_names import MAX_CLASSES
 from pipeline_lib.data.digits import load_digits
 from pipeline_lib.data.folders import read_folders
+from pipeline_lib.data.label_file import read_listed
 from pipeline_lib.data.layout import cifar_files
 from pipeline_lib.data.sampling import Images, balanced
 from pipeline_lib.data.specs import Reading, Sample
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.storage import blocks
 
-MAX_CLASSES = 30_000
 # A larger HDF5 data set stays on disk. Picking its rows there is slower.
 HELD_BYTES = 2**30
 
@@ -89,12 +90,14 @@ def _from_file_of_arrays(path: Path, sample: Sample, channels: int | None) -> Im
 
 
 def read_images(path: Path, sample: Sample, reading: Reading) -> Images:
+    if reading.labels and path.suffix.lower() not in SUFFIXES:
+        return read_listed(open_files(path), sample, reading, reading.labels)
     if path.suffix.lower() in SUFFIXES:
         images = _from_file_of_arrays(path, sample, reading.channels)
     elif cifar_files(files := open_files(path)):
         images = read_cifar(files, sample)
     else:
         return read_folders(files, sample, reading)
-    if reading.size or reading.classes:
-        raise PerturblabError("`image_size` and `classes` apply to class folders only.")
+    if reading.size or reading.classes or reading.labels:
+        raise PerturblabError("`image_size`, `classes` and `labels` apply to image files only.")
     return images

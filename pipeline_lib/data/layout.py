@@ -145,13 +145,18 @@ def _common_folder(folders: Collection[Parts]) -> Parts:
     return tuple(names[0] for names in levels)
 
 
-def image_folders(files: Files, classes_are_given: bool) -> list[ImageFolder]:
-    """An image outside every class folder is a stray, and is left out."""
-    images = {
+def image_files(files: Files) -> dict[Parts, list[str]]:
+    """By folder."""
+    return {
         folder: found
         for folder, names in files.names.items()
-        if folder and (found := [name for name in names if name.lower().endswith(SUFFIXES)])
+        if (found := [name for name in names if name.lower().endswith(SUFFIXES)])
     }
+
+
+def image_folders(files: Files, classes_are_given: bool) -> list[ImageFolder]:
+    """An image outside every class folder is a stray, and is left out."""
+    images = {folder: names for folder, names in image_files(files).items() if folder}
     root = _common_folder(images)
     inner = [folder[len(root) :] for folder in images if folder != root]
     splits = _split_folders({folder[0] for folder in inner if len(folder) > 1})

@@ -21,14 +21,29 @@ class Images:
     classes: list[str]
     found: np.ndarray
     """How many images of each class there were to choose from."""
+    targets: np.ndarray | None = None
+    """The classes for a targeted attack, if the data name them."""
 
     @classmethod
     def among(
-        cls, labels: np.ndarray, index: np.ndarray, *, read: Reader, classes: list[str]
+        cls,
+        labels: np.ndarray,
+        index: np.ndarray,
+        *,
+        read: Reader,
+        classes: list[str],
+        targets: np.ndarray | None = None,
     ) -> "Images":
         """The images at `index` of a split with these labels."""
         found = np.bincount(labels, minlength=len(classes))
-        return cls(read=read, labels=labels[index], index=index, classes=classes, found=found)
+        return cls(
+            read=read,
+            labels=labels[index],
+            index=index,
+            classes=classes,
+            found=found,
+            targets=None if targets is None else targets[index],
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -39,10 +54,7 @@ class Images:
 def window(sample: Sample, order: np.ndarray) -> np.ndarray:
     chosen = order[sample.start :][: sample.count]
     if not len(chosen) and sample.start:
-        raise PerturblabError(
-            f"All {len(order)} test images are scored, so none is left to tune on. "
-            "Lower `test_images`, or leave transfer_attacks out of `tables`."
-        )
+        raise PerturblabError(f"All {len(order)} test images are {sample.if_none_is_left}")
     if not len(chosen):
         raise PerturblabError(f"The data have no {sample.split} images.")
     return chosen

@@ -36,12 +36,27 @@ class Sample(Record):
     count: int | None = None
     trains: bool = True
     """Whether any model learned from these data. If none did, unsplit data are all for testing."""
+    if_none_is_left: Unhashed[str] = ""
+    """Ends the error "All test images are ...", if there are no more than `start`."""
+
+
+class LabelFile(Record):
+    content: str
+    path: Unhashed[str]
+    image: str
+    label: str
+    target: str
+    """These three name columns. The last may be empty."""
+    first: int
 
 
 class Reading(Record):
     size: tuple[int, int] | None = None
     channels: int | None = None
     classes: list[str] | None = None
+    labels: LabelFile | None = None
+    for_pretrained: bool = False
+    """Whether class names are read as ImageNet's, and large images shrunk to its usual size."""
 
 
 class Prepare(Spec):

@@ -98,6 +98,11 @@ class Spec(Record):
         """Slow imports that the job makes only as it runs. The fork server makes them once."""
         return []
 
+    @property
+    def libraries_of_readers(self) -> list[str]:
+        """The same for a job that reads this one's output."""
+        return []
+
 
 def find(kind: type[T], value: object) -> Iterator[T]:
     """Every `kind` among the fields of `value`, at any depth."""

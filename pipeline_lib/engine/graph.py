@@ -102,9 +102,9 @@ class Graph:
         """Writes all that the job needs, so that it never reads the live config."""
         reference = f"{task.spec.step.module}:run"
         # A job that loads a model runs its builder too.
-        plugins = [
-            code for each in (task.output, *task.inputs) for code in self.tasks[each].plugins
-        ]
+        involved = [self.tasks[each] for each in (task.output, *task.inputs)]
+        plugins = [code for each in involved for code in each.plugins]
+        libraries = [name for each in involved for name in each.spec.libraries_of_readers]
         order = Order(
             step=Code(reference=reference, version=self._version(reference)),
             plugins=list(dict.fromkeys(plugins)),
@@ -113,7 +113,7 @@ class Graph:
             output=task.output.path,
             subject=task.subject,
             device=device if task.spec.step.uses_gpu else "cpu",
-            libraries=task.spec.libraries,
+            libraries=list(dict.fromkeys([*task.spec.libraries, *libraries])),
         )
         content = json_bytes(order.model_dump(mode="json"))
         write_bytes(side_file("specs", task.output.stem), content, durable=False)

@@ -7,7 +7,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from pipeline_lib.attacks.attacker import Attacker
+from pipeline_lib.attacks.attacker import Attacker, Batch
 from pipeline_lib.attacks.components import cosine, unit
 from pipeline_lib.attacks.prices import ONE_GRADIENT, gradient_trial
 from pipeline_lib.attacks.problem import Problem
@@ -88,7 +88,7 @@ def _results(case: Case, device: torch.device, precision: Precision) -> _Results
     with torch.no_grad(), true_float32():
         logits = InferenceModel(model, probe)(probe).cpu()
     attacker = Attacker([model], probe, device=device, precision=precision)
-    direction = attacker(_gradient_direction, probe, labels, budget=ONE_GRADIENT).cpu()
+    direction = attacker(_gradient_direction, Batch(probe, labels), ONE_GRADIENT).delta.cpu()
     trial = training_trial(
         model, device, compute_type(device, precision), compiled=case.is_compiled
     )

@@ -6,11 +6,27 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from pipeline_lib.engine.artifact import Code
 from pipeline_lib.errors import PerturblabError, blaming
 from pipeline_lib.models.specs import Blueprint, LibraryNetwork
 from pipeline_lib.plugins import Plugin
+
+
+@torch.fx.wrap
+def resized(images: Tensor, size: tuple[int, int] | None) -> Tensor:
+    if not size or images.shape[2:] == size:
+        return images
+    shrinks = images.shape[2] > size[0] or images.shape[3] > size[1]
+    return F.interpolate(images, size, mode="bilinear", antialias=shrinks)
+
+
+@torch.fx.wrap
+def logits_of(answer: Any, first_class: int) -> Any:
+    """transformers' models answer with an object."""
+    logits = getattr(answer, "logits", answer)
+    return logits[:, first_class:] if first_class else logits
 
 
 class Normalised(nn.Module):
@@ -41,6 +57,18 @@ class Normalised(nn.Module):
         return self.network(torch.addcmul(self.shift, images, self.scale))
 
 
+class Adapted(nn.Module):
+    """Scales images to the network's own size, and gives its logits from `first_class` on."""
+
+    def __init__(self, network: nn.Module, size: tuple[int, int] | None, first_class: int) -> None:
+        super().__init__()
+        self.network, self.size, self.first_class = network, size, first_class
+
+    def forward(self, images: Tensor) -> Tensor:
+        answer = self.network(resized(images, self.size))
+        return logits_of(answer, self.first_class)
+
+
 def _call(builder: Code | LibraryNetwork, options: dict[str, Any], offered: dict[str, Any]) -> Any:
     if isinstance(builder, Code):
         function = Plugin.find(builder.reference).load()
@@ -52,9 +80,14 @@ def _call(builder: Code | LibraryNetwork, options: dict[str, Any], offered: dict
 
         shape = {"num_classes": offered["num_classes"], "in_chans": offered["in_channels"]}
         return timm.create_model(name, **shape | options)
+    if library == "hf":
+        from transformers import AutoConfig, AutoModelForImageClassification
+
+        config = AutoConfig.for_model(**options, num_labels=offered["num_classes"])
+        return AutoModelForImageClassification.from_config(config, dtype=torch.float32)
     from torchvision.models import get_model
 
-    return get_model(name, **{"num_classes": offered["num_classes"]} | options)
+    return get_model(name.partition(".")[0], **{"num_classes": offered["num_classes"]} | options)
 
 
 def build(blueprint: Blueprint, generator: torch.Generator | None = None) -> Any:
@@ -87,6 +120,8 @@ def as_model(
     network: nn.Module, blueprint: Blueprint, bounds: Sequence[float] = (0, 1)
 ) -> nn.Module:
     """`network` in evaluation mode, behind its normalisation if it has one."""
+    if blueprint.network.size or blueprint.network.first_class:
+        network = Adapted(network, blueprint.network.size, blueprint.network.first_class)
     if not (normalisation := blueprint.network.normalisation):
         return network.eval()
     channels = blueprint.input_shape[0]

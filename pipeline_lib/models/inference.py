@@ -80,6 +80,7 @@ class InferenceModel:
         self.model = copy.deepcopy(model).to(probe.device, torch.float32)
         self.model.eval().requires_grad_(False)
         expected = self(probe)
+        self.classes = expected.shape[-1]
         with suppress(Exception):  # Tracing runs arbitrary code, which fails in arbitrary ways.
             folded = _without_norms(self.model)
             if (folded(probe) - expected).abs().max() <= 1e-2 * expected.abs().max():
@@ -92,6 +93,12 @@ class InferenceModel:
     def __call__(self, images: Tensor) -> Tensor:
         with autocast(images.device, self.dtype):
             return self.model(images.contiguous(memory_format=self.layout)).float()
+
+    def rewritten(self, rewrite: Any, **options: float) -> "InferenceModel":
+        """With `rewrite(model, **options)` in place of a copy of the model."""
+        twin = copy.copy(self)
+        twin.model = rewrite(copy.deepcopy(self.model), **options)
+        return twin
 
     @true_float32()
     def bytes_per_image(self, probe: Tensor) -> int:

@@ -1,4 +1,4 @@
-"""Images in [0, 1], in another range, and in 8 bits."""
+"""Images in 8 bits, in [0, 1] and in another range."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,3 @@ def to_unit(pixels: Tensor) -> Tensor:
 
 def from_unit(images: Tensor, bounds: Sequence[float]) -> Tensor:
     return images * (bounds[1] - bounds[0]) + bounds[0]
-
-
-def to_bytes(images: Tensor, bounds: Sequence[float]) -> Tensor:
-    """The nearest 8-bit image."""
-    return ((images - bounds[0]) * (255 / (bounds[1] - bounds[0]))).round().to(torch.uint8)

@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -16,12 +15,15 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import printable
 from pipeline_lib.models.settings import BUILT_IN_NETWORKS, Architecture, Training
 from pipeline_lib.models.specs import (
+    Checks,
+    CompareModels,
     ImportCheckpoint,
     LibraryNetwork,
     Network,
     Normalisation,
     Train,
 )
+from pipeline_lib.plugins import library_version
 from pipeline_lib.seeds import derive
 from pipeline_lib.settings import Compute
 
@@ -33,6 +35,8 @@ class PlannedModel:
     architecture: str
     builder: str
     """The builder's own name, which starts file names. An architecture's name can be edited."""
+    check: Artifact | None = None
+    """Of a model that was not checked as it was stored."""
 
 
 def find_builder(graph: Graph, builder: str, options: Iterable[str]) -> Code | LibraryNetwork:
@@ -40,10 +44,8 @@ def find_builder(graph: Graph, builder: str, options: Iterable[str]) -> Code | L
     if ":" in reference:
         return graph.code(reference, options)
     library = reference.partition("/")[0]
-    try:
-        return LibraryNetwork(reference=reference, library_version=version(library))
-    except PackageNotFoundError as error:
-        raise PerturblabError(f"{reference} needs `pip install {library}`.") from error
+    installed = library_version("transformers" if library == "hf" else library, reference)
+    return LibraryNetwork(reference=reference, library_version=installed)
 
 
 def _network(graph: Graph, architecture: Architecture) -> Network:
@@ -54,8 +56,8 @@ def _network(graph: Graph, architecture: Architecture) -> Network:
     )
 
 
-def _short_name(architecture: Architecture) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "_", re.split("[:/]", architecture.builder)[-1])
+def short_name(builder: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", re.split("[:/]", builder)[-1])
 
 
 def _checkpoint_paths(architecture: Architecture) -> list[Path]:
@@ -71,7 +73,7 @@ def _checkpoint_paths(architecture: Architecture) -> list[Path]:
     return paths
 
 
-def _came_from_train(path: Path) -> bool:
+def came_from_train(path: Path) -> bool:
     try:
         with safe_open(path, "numpy") as file:
             notes = file.metadata() or {}
@@ -82,7 +84,7 @@ def _came_from_train(path: Path) -> bool:
 
 def is_trained_here(architecture: Architecture) -> bool:
     """Whether its models learn from the training split, or did so in an earlier run."""
-    return bool(architecture.models) or any(map(_came_from_train, _checkpoint_paths(architecture)))
+    return bool(architecture.models) or any(map(came_from_train, _checkpoint_paths(architecture)))
 
 
 def trained_models(
@@ -94,7 +96,7 @@ def trained_models(
     compute: Compute,
     seed: int,
 ) -> list[PlannedModel]:
-    network, builder = _network(graph, architecture), _short_name(architecture)
+    network, builder = _network(graph, architecture), short_name(architecture.builder)
     # Architectures that differ in anything get unrelated seeds, whatever their names and order.
     identity = architecture.model_dump(include={"builder", "options", "mean", "std"})
     models = []
@@ -114,16 +116,48 @@ def trained_models(
     return models
 
 
+def import_checkpoint(
+    graph: Graph, network: Network, path: Path | None, *, key: str, images: Artifact, checks: Checks
+) -> Artifact:
+    """With no path, the builder brings its own weights."""
+    if path:
+        graph.user_files.add(path)
+    spec = ImportCheckpoint(
+        images=images,
+        network=network,
+        content=graph.hashes.of_file(path) if path else "",
+        path=str(path or ""),
+        weights_key=key,
+        checks=checks,
+    )
+    return graph.add(spec, label=short_name(network.builder.reference), subject=checks.name)
+
+
+def compare_models(graph: Graph, models: list[PlannedModel], may_repeat: int = 0) -> Artifact:
+    spec = CompareModels(
+        models=[model.weights for model in models],
+        names=[model.name for model in models],
+        may_repeat=may_repeat,
+    )
+    return graph.add(spec, label=f"{len(models)}models", subject=f"{len(models)} models")
+
+
 def imported_models(
     graph: Graph, architecture: Architecture, images: Artifact
 ) -> list[PlannedModel]:
     """Each checkpoint is checked on `images`."""
-    network, builder = _network(graph, architecture), _short_name(architecture)
+    network, builder = _network(graph, architecture), short_name(architecture.builder)
     models = []
     for path in _checkpoint_paths(architecture):
-        graph.user_files.add(path)
-        name, content = printable(str(path)), graph.hashes.of_file(path)
-        spec = ImportCheckpoint(images=images, network=network, content=content, path=str(path))
-        weights = graph.add(spec, label=builder, subject=name)
+        name = printable(str(path))
+        advice = "Check the label order (`classes`) and the normalisation (`mean`, `std`)."
+        weights = import_checkpoint(
+            graph,
+            network,
+            path,
+            key=architecture.weights_key,
+            images=images,
+            checks=Checks(name=name, advice=advice),
+        )
         models.append(PlannedModel(weights, name, architecture.name, builder))
     return models

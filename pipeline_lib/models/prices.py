@@ -56,8 +56,11 @@ class Subject:
     @classmethod
     def of(cls, network: Network, images: Artifact, pricing: Pricing) -> "Subject | None":
         """None if it would take the user's code, or a library that may download weights."""
-        is_ours = pricing.is_built_in(network) and not isinstance(network.builder, LibraryNetwork)
-        if not (is_ours or pricing.may_run_users_code):
+        may_download = isinstance(network.builder, LibraryNetwork) and bool(network.options)
+        is_harmless = pricing.is_built_in(network) and not may_download
+        if network.builder.reference.startswith("hf/") or not (
+            is_harmless or pricing.may_run_users_code
+        ):
             return None
         shape = sample_shape(images, pricing)[1:]
         blueprint = Blueprint(network=network, input_shape=shape, classes=CLASSES)

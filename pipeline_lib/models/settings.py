@@ -59,6 +59,8 @@ class Architecture(Normalising):
     """How many seeds to train."""
     checkpoints: Several[str] = []
     """Trained weights to use in place of `models`: paths or glob patterns."""
+    weights_key: str = ""
+    """Where a checkpoint has several sets of weights, the one to take, such as `state_dict_ema`."""
 
     @model_validator(mode="before")
     @classmethod

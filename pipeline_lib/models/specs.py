@@ -11,7 +11,7 @@ PRICES = "pipeline_lib.models.prices"
 
 class LibraryNetwork(Record):
     reference: str
-    """`timm/NAME` or `torchvision/NAME`."""
+    """`timm/NAME`, `torchvision/NAME` or `hf/OWNER/NAME`."""
     library_version: str
 
 
@@ -24,6 +24,15 @@ class Network(Record):
     builder: Code | LibraryNetwork
     options: dict[str, JsonValue]
     normalisation: Normalisation | None = None
+    size: tuple[int, int] | None = None
+    """To which the model scales its input."""
+    first_class: int = 0
+    """Logits before this one, such as a background class, are dropped."""
+
+    @property
+    def libraries(self) -> list[str]:
+        is_timm = isinstance(self.builder, LibraryNetwork) and self.builder.reference[:5] == "timm/"
+        return ["timm"] if is_timm else []
 
 
 class Blueprint(Record):
@@ -59,6 +68,16 @@ class Train(Spec):
         return ["torch._dynamo"]  # Making an optimiser imports it.
 
 
+class Checks(Record):
+    """What a model must pass on the images."""
+
+    gradient: bool = True
+    """Whether it will be attacked, and not only asked for its predictions."""
+    name: Unhashed[str]
+    advice: Unhashed[str]
+    """For a model that does not fit the labels."""
+
+
 class ImportCheckpoint(Spec):
     step = Step(
         "import_checkpoint",
@@ -71,4 +90,39 @@ class ImportCheckpoint(Spec):
     images: Artifact
     network: Network
     content: str
+    """Empty for a builder that brings its own weights."""
     path: Unhashed[str]
+    weights_key: str
+    checks: Checks
+
+    @property
+    def libraries_of_readers(self) -> list[str]:
+        return self.network.libraries
+
+
+class FetchModel(Spec):
+    step = Step("fetch_model", "pipeline_lib.models.steps.fetch_model", ".safetensors")
+
+    network: Network
+    """Where it has no normalisation or size, the model's own are taken."""
+
+    @property
+    def libraries_of_readers(self) -> list[str]:
+        return self.network.libraries
+
+
+class CheckModel(Spec):
+    step = Step("check_model", "pipeline_lib.models.steps.check_model", ".json", uses_gpu=True)
+
+    images: Artifact
+    model: Artifact
+    checks: Checks
+
+
+class CompareModels(Spec):
+    step = Step("compare_models", "pipeline_lib.models.steps.compare_models", ".json")
+
+    models: list[Artifact]
+    names: Unhashed[list[str]]
+    may_repeat: int = 0
+    """It is an error if a model from this position on repeats an earlier one."""

@@ -47,6 +47,8 @@ def _cell(row: dict[str, Any], percent: bool, keys: list[str]) -> Cell:
             return ""
         if row.get("unit") == "count":
             return f"{value:.0f}"
+        if row.get("unit") == "seconds":
+            return f"{value:.2f}"
         return f"{100 * value:.1f}" if percent else f"{value:.3f}"
 
     def with_spread(name: str, spread: str) -> str:

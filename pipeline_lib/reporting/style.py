@@ -78,6 +78,16 @@ def curves(axes: Axes, frame: pd.DataFrame, x: str, by: str) -> None:
     )
 
 
+def heat_map(axes: Axes, grid: pd.DataFrame, *, top: float) -> None:
+    """Rates, each written in percent."""
+    axes.imshow(grid, cmap="cividis", vmin=0, vmax=top, aspect="auto")
+    for (y, x), value in np.ndenumerate(grid.to_numpy()):
+        ink = "black" if value > 0.6 * top else "white"
+        axes.text(x, y, f"{100 * value:.0f}", ha="center", va="center", color=ink)
+    axes.set_xticks(range(grid.shape[1]), grid.columns, rotation=30, ha="right", fontsize=8)
+    axes.set_yticks(range(len(grid)), grid.index, fontsize=8)
+
+
 def against_published(id: str, tables: Iterable[Table], what: str) -> list[Plot]:
     cited = {table.id: table.frame.dropna(subset="published") for table in tables}
     if not (cited := {name: frame for name, frame in cited.items() if len(frame)}):

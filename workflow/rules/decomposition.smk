@@ -1,24 +1,6 @@
 # The decomposition study: train, attack, decompose, evaluate, and render the tables.
 
 
-rule decompose:
-    """Takes one perturbation's direction out of another, and makes components of the parts."""
-    input:
-        images=made_by("prepare"),
-        perturbations=made_by("attack"),
-    output:
-        "results/cache/decompose/{what}-{key}.h5",
-    log:
-        LOG,
-    priority: 7
-    params:
-        subject=subject,
-    message:
-        "Decomposing {params.subject}"
-    shell:
-        "{RUN} {output}"
-
-
 rule geometry:
     """Angles, lengths, and a few images with their decision regions."""
     input:
@@ -40,24 +22,6 @@ rule geometry:
         "{RUN} {output}"
 
 
-rule export:
-    """The perturbation file of one architecture."""
-    input:
-        images=made_by("prepare"),
-        perturbations=made_by("attack", "decompose"),
-    output:
-        "results/cache/export/{what}-{key}.h5",
-    log:
-        LOG,
-    priority: 7
-    params:
-        subject=subject,
-    message:
-        "Collecting the perturbations of {params.subject}"
-    shell:
-        "{RUN} {output}"
-
-
 rule render_decomposition:
     """The tables, claims and figures, or one table."""
     input:
@@ -65,6 +29,7 @@ rule render_decomposition:
         predictions=made_by("evaluate"),
         geometry=made_by("geometry"),
         options=made_by("tune"),
+        comparison=made_by("compare_models"),
     output:
         report(
             directory("results/cache/render_decomposition/{what}-{key}"),

@@ -38,3 +38,56 @@ rule import_checkpoint:
         "Checking the checkpoint {params.subject}"
     shell:
         "{RUN} {output}"
+
+
+rule fetch_model:
+    """A pretrained model. It runs where Snakemake does, since nodes may have no network."""
+    output:
+        "results/cache/fetch_model/{what}-{key}.safetensors",
+    log:
+        LOG,
+    priority: 60
+    localrule: True
+    params:
+        subject=subject,
+    message:
+        "Downloading {params.subject}"
+    shell:
+        "{RUN} {output}"
+
+
+rule check_model:
+    """Whether a pretrained model fits the images and their labels."""
+    input:
+        images=made_by("prepare"),
+        model=made_by("fetch_model"),
+    output:
+        "results/cache/check_model/{what}-{key}.json",
+    log:
+        LOG,
+    priority: 50
+    resources:
+        gpu=link.local_gpu,
+    params:
+        subject=subject,
+    message:
+        "Checking {params.subject}"
+    shell:
+        "{RUN} {output}"
+
+
+rule compare_models:
+    """Which models have the same weights."""
+    input:
+        models=made_by("train", "import_checkpoint", "fetch_model"),
+    output:
+        "results/cache/compare_models/{what}-{key}.json",
+    log:
+        LOG,
+    priority: 50
+    params:
+        subject=subject,
+    message:
+        "Comparing the weights of {params.subject}"
+    shell:
+        "{RUN} {output}"

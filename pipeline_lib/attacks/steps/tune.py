@@ -6,7 +6,7 @@ It is given neither the images nor the held-out models that the tables score.
 from functools import partial
 from itertools import islice
 
-from pipeline_lib.attacks.attacker import Attacker
+from pipeline_lib.attacks.attacker import Attacker, Batch
 from pipeline_lib.attacks.components import perturb
 from pipeline_lib.attacks.specs import Tune
 from pipeline_lib.engine.job import Job
@@ -28,21 +28,23 @@ def run(spec: Tune, job: Job) -> None:
     clean = data.predicted(predict, bounds, len(data.labels))
     tried: dict[tuple[tuple[str, float], ...], float] = {}
 
-    def fooled(options: dict[str, float], rows: slice) -> int:
-        images, labels = data.within(bounds, rows), data.labels[rows]
-        delta = attacker(
-            partial(method, **options), images, labels, budget=spec.budget, position=rows.start
-        )
-        return int((predict(perturb(images, delta, bounds)) != clean[:, rows]).sum())
+    right = clean == data.labels
 
-    def fooling_ratio(options: dict[str, float]) -> float:
+    def fooled(options: dict[str, float], rows: slice) -> int:
+        batch = Batch(data.within(bounds, rows), data.labels[rows], position=rows.start)
+        delta = attacker(partial(method, **options), batch, spec.budget).delta
+        wrong = predict(perturb(batch.images, delta, bounds)) != batch.labels
+        return int((wrong & right[:, rows]).sum())
+
+    def success_rate(options: dict[str, float]) -> float:
         if (trial := tuple(options.items())) not in tried:
-            tried[trial] = sum(fooled(options, rows) for rows in data.blocks()) / clean.numel()
+            successes = sum(fooled(options, rows) for rows in data.blocks())
+            tried[trial] = successes / max(int(right.sum()), 1)
         return tried[trial]
 
     # Two rounds of coordinate search, from each option's first value.
     best = {name: values[0] for name, values in spec.grid}
     for name, values in track(2 * spec.grid, doing="tuning"):
-        best = max((best | {name: value} for value in values), key=fooling_ratio)
-    trials = [{"options": dict(trial), "fooling_ratio": ratio} for trial, ratio in tried.items()]
+        best = max((best | {name: value} for value in values), key=success_rate)
+    trials = [{"options": dict(trial), "success_rate": rate} for trial, rate in tried.items()]
     write_json(job.output, {"options": best, "trials": trials})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline_lib.data.content import images_hash
+from pipeline_lib.data.content import images_hash, table_hash
 from pipeline_lib.data.images import read_digits, read_images
 from pipeline_lib.data.sampling import Images
 from pipeline_lib.data.specs import Prepare
@@ -27,8 +27,12 @@ def _parts(spec: Prepare, images: Images) -> Iterator[dict[str, np.ndarray]]:
     for rows in track(blocks(len(images.labels), images.shape), doing="images"):
         yield {"image": images.read(rows)}
     yield {"label": images.labels, "index": images.index}
+    if images.targets is not None:
+        yield {"target": images.targets}
+    if labels := spec.reading.labels:
+        check_unchanged(labels.path, labels.content, table_hash(Path(labels.path), Hashes()))
     if path := spec.source.path:
-        present = images_hash(Path(path), Hashes(), bool(spec.reading.classes))
+        present = images_hash(Path(path), Hashes(), bool(spec.reading.classes), bool(labels))
         check_unchanged(path, spec.source.content, present)
 
 

@@ -5,27 +5,23 @@ from pathlib import Path
 from pipeline_lib.engine.hashes import sha256
 from pipeline_lib.engine.job import Job, check_unchanged
 from pipeline_lib.models.building import as_model, build_network
-from pipeline_lib.models.checkpoints import load_checkpoint
-from pipeline_lib.models.checks import check_accuracy, check_model
-from pipeline_lib.models.inference import Predictor
+from pipeline_lib.models.checkpoints import classes_in, load_strictly, read_checkpoint, weights_for
 from pipeline_lib.models.specs import ImportCheckpoint
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.models.store import save_model
 
 
 def run(spec: ImportCheckpoint, job: Job) -> None:
-    data = StoredImages(spec.images)
+    data, path = StoredImages(spec.images), Path(spec.path)
     blueprint = data.blueprint(spec.network)
     network = build_network(blueprint)
-    load_checkpoint(network, Path(spec.path))
-    check_unchanged(spec.path, spec.content, sha256(spec.path))
-
-    model, probe = as_model(network, blueprint), data.probe((0, 1))
-    check_model(model, probe, classes=blueprint.classes, name=spec.path)
-    check_accuracy(
-        data.predicted(Predictor([model], probe, job.device()), (0, 1), len(data.labels))[0],
-        data.labels,
-        name=spec.path,
-        advice="Check the label order (`classes`) and the normalisation (`mean`, `std`).",
-    )
+    if spec.content:
+        weights = weights_for(network, read_checkpoint(path), path=path, key=spec.weights_key)
+        check_unchanged(path, spec.content, sha256(path))
+        # The images may show only some of the model's classes.
+        if (classes := classes_in(weights, network, blueprint.classes)) > blueprint.classes:
+            network = build_network(blueprint := blueprint.model_copy(update={"classes": classes}))
+        load_strictly(network, weights, path)
+    model = as_model(network, blueprint)
+    data.check(model, spec.checks, device=job.device(), enough=len(data.labels))
     save_model(job.output, network, blueprint, settings=spec.model_dump(mode="json"))

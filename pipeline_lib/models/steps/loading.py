@@ -4,15 +4,16 @@ import json
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.hardware.memory import releasing
-from pipeline_lib.models.checks import PROBE_IMAGES
+from pipeline_lib.models.checks import PROBE_IMAGES, check_model, check_on_sample
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.pixels import from_unit, to_unit
-from pipeline_lib.models.specs import Blueprint, Network
+from pipeline_lib.models.specs import Blueprint, Checks, Network
 from pipeline_lib.progress import track
+from pipeline_lib.seeds import stream
 from pipeline_lib.storage import (
     ALL_ROWS,
     blocks,
@@ -51,5 +52,34 @@ class StoredImages:
         parts = releasing(blocks(min(count, len(self.labels)), self.shape))
         return torch.cat([predict(self.within(bounds, rows)) for rows in parts], 1)
 
+    def targets(self, seed: int) -> Tensor:
+        """Those that the data name, or for each image another class at random."""
+        if "target" in load_shapes(self._path):
+            return torch.from_numpy(load_rows(self._path, "target", ALL_ROWS))
+        count = len(self.classes)
+        ahead = torch.randint(1, count, self.labels.shape, generator=stream(seed, "targets"))
+        return (self.labels + ahead) % count
+
     def blueprint(self, network: Network) -> Blueprint:
-        return Blueprint(network=network, input_shape=self.shape, classes=len(self.classes))
+        shape, classes = (self.shape[0], *(network.size or self.shape[1:])), len(self.classes)
+        return Blueprint(network=network, input_shape=shape, classes=classes + network.first_class)
+
+    def check(self, model: nn.Module, checks: Checks, *, device: torch.device, enough: int) -> None:
+        """`model` takes images in [0, 1]. `enough` images are tried first."""
+        probe, name, advice = self.probe((0, 1)), checks.name, checks.advice
+        check_model(
+            model,
+            probe,
+            classes=len(self.classes),
+            name=name,
+            attacked=checks.gradient,
+            advice=advice,
+        )
+        predict = Predictor([model], probe, device)
+        check_on_sample(
+            lambda count: self.predicted(predict, (0, 1), count)[0],
+            self.labels,
+            enough=enough,
+            name=name,
+            advice=advice,
+        )

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pipeline_lib.attacks.planning import AttackJobs, Grid
-from pipeline_lib.attacks.settings import BUILT_IN_ATTACKS
+from pipeline_lib.attacks.component_specs import Component, Plain
+from pipeline_lib.attacks.planning import AttackJobs, Grid, Perturbations
 from pipeline_lib.attacks.specs import Budget, Perturbation
 from pipeline_lib.data.content import images_hash
 from pipeline_lib.data.sources import resolve
@@ -14,6 +14,7 @@ from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.models.pools import (
     PlannedModel,
+    compare_models,
     imported_models,
     is_trained_here,
     trained_models,
@@ -23,15 +24,10 @@ from pipeline_lib.settings import Compute
 from pipeline_lib.studies.decomposition.roles import Group, Needs, Pool, assign
 from pipeline_lib.studies.decomposition.settings import Decomposition
 from pipeline_lib.studies.decomposition.specs import (
-    Component,
-    Decompose,
     Geometry,
-    Plain,
     Rate,
     Rows,
 )
-
-Perturbations = dict[str, Perturbation]
 
 
 @dataclass(frozen=True)
@@ -98,15 +94,23 @@ class Experiments:
         )
         self._trains = any(map(is_trained_here, study.architectures))
         self.test_images = self._images("test", "test", count=study.test_images)
-        self._method = BUILT_IN_ATTACKS.get(study.attack.method, study.attack.method)
         budget = Budget(
-            **study.attack.model_dump(exclude={"method", "options"}),
+            **study.attack.model_dump(exclude={"method", "options", "targeted"}),
             bounds=study.pixel_range,
             seed=study.seed,
         )
-        self.jobs = AttackJobs(graph, self.test_images, budget, precision=compute.precision)
+        self.jobs = AttackJobs(
+            graph,
+            self.test_images,
+            budget,
+            precision=compute.precision,
+            targeted=study.attack.targeted,
+        )
         models = {each.name: self._models(each) for each in study.architectures}
         self.pools = assign(models, study.roles, needs)
+        self.comparison = None
+        if any(each.checkpoints for each in study.architectures):
+            self.comparison = compare_models(graph, [m for pool in models.values() for m in pool])
 
     def _images(
         self, use: str, split: Literal["train", "test"], *, count: int | None, start: int = 0
@@ -114,7 +118,14 @@ class Experiments:
         study = self.study
         spec = Prepare(
             source=self.source,
-            sample=Sample(split=split, start=start, count=count, trains=self._trains),
+            sample=Sample(
+                split=split,
+                start=start,
+                count=count,
+                trains=self._trains,
+                if_none_is_left="scored, so none is left to tune on. "
+                "Lower `test_images`, or leave transfer_attacks out of `tables`.",
+            ),
             reading=Reading(size=study.image_size, channels=study.channels, classes=study.classes),
         )
         return self.graph.add(spec, label=use, subject=f"the {use} images of {self.source.name}")
@@ -142,7 +153,9 @@ class Experiments:
     ) -> Perturbation:
         """The configured attack."""
         jobs = replace(self.jobs, budget=budget or self.budget())
-        return jobs.attack(models, self._method, options=self.study.attack.options, start=start)
+        return jobs.attack(
+            models, self.study.attack.method, options=self.study.attack.options, start=start
+        )
 
     def tune(self, models: list[PlannedModel], method: str, grid: Grid) -> Artifact:
         """On the images that follow the scored ones."""
@@ -153,22 +166,8 @@ class Experiments:
     def decompose(
         self, pair: AttackPair, label: str, components: dict[str, Component]
     ) -> Perturbations:
-        spec = Decompose(
-            images=self.test_images,
-            bounds=pair.budget.bounds,
-            epsilon=pair.budget.epsilon,
-            norm=pair.budget.norm,
-            whole=pair.whole,
-            along=pair.along,
-            components=components,
-        )
-        attack = self.graph.tasks[pair.whole.file].subject
-        file = self.graph.add(
-            spec,
-            label=f"{label}-{pair.whole.file.label}",
-            subject=f"the attack on {attack}, for {label}",
-        )
-        return {name: Perturbation(file=file, name=name) for name in components}
+        jobs = replace(self.jobs, budget=pair.budget)
+        return jobs.decompose(pair.whole, pair.along, label=label, components=components)
 
     def evaluate(self, groups: Sequence[Group], perturbations: Perturbations) -> Evaluation:
         """Evaluations of the same models, in whichever roles, share the clean predictions."""

@@ -3,16 +3,18 @@
 from functools import reduce
 from operator import or_
 
+from pipeline_lib.attacks.planning import Perturbations
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.reporting.declared import heading
 from pipeline_lib.settings import Compute
-from pipeline_lib.studies.decomposition.experiments import Experiments, Perturbations
+from pipeline_lib.studies.decomposition.experiments import Experiments
 from pipeline_lib.studies.decomposition.roles import Needs
 from pipeline_lib.studies.decomposition.settings import Decomposition
-from pipeline_lib.studies.decomposition.specs import Export, Render
+from pipeline_lib.studies.decomposition.specs import DecompositionTable, Render
 from pipeline_lib.studies.decomposition.tables import TABLES
+from pipeline_lib.studies.decomposition.tables.shared import attack_name
 from pipeline_lib.studies.departures import departures
 from pipeline_lib.studies.study import Outputs, Study
 
@@ -47,17 +49,8 @@ def _exports(experiments: Experiments, needs: Needs) -> dict[str, Artifact]:
         made_by = study.model_dump(mode="json", include={"training", "attack", "roles", "seed"})
         made_by["architecture"] = architecture.model_dump(include={"name", "options"})
         made_by["data"] = {"name": experiments.source.name, "content": experiments.source.content}
-        spec = Export(
-            images=experiments.test_images,
-            bounds=study.pixel_range,
-            epsilon=study.attack.epsilon,
-            norm=study.attack.norm,
-            perturbations=perturbations,
-            made_by=made_by,
-        )
-        label = f"{pool.held_out[0].builder}-eps{study.attack.epsilon:.4g}"
-        files[f"perturbations/{pool.name}.h5"] = experiments.graph.add(
-            spec, label=label, subject=pool.name
+        files[f"perturbations/{pool.name}.h5"] = experiments.jobs.export(
+            perturbations, made_by, label=pool.held_out[0].builder, subject=pool.name
         )
     return files
 
@@ -67,10 +60,10 @@ def _models_and_epsilon(experiments: Experiments) -> str:
     altered = any(
         each.options and ":" not in each.builder for each in experiments.study.architectures
     )
-    low, high = experiments.study.pixel_range
+    (low, high), attack = experiments.study.pixel_range, experiments.study.attack
     return (
         f"{count} models{' of altered size' if altered else ''}; "
-        f"epsilon {experiments.study.attack.epsilon:.3g} on images in [{low:g}, {high:g}]."
+        f"{attack_name(attack)} at epsilon {attack.epsilon:.3g} on images in [{low:g}, {high:g}]."
     )
 
 
@@ -80,6 +73,14 @@ def _grey_levels(study: Decomposition) -> str:
         f"Epsilon is {epsilon:.4g} on images in [{low:g}, {high:g}], "
         f"which is {255 * epsilon / (high - low):.3g} of 255 grey levels."
     )
+
+
+def _declared(id: str, experiments: Experiments) -> DecompositionTable:
+    table = TABLES[id].declare(experiments)
+    if not TABLES[id].uses_the_configured_attack:
+        return table
+    caption = f"{table.caption} Attack: {attack_name(experiments.study.attack)}."
+    return table.model_copy(update={"caption": caption})
 
 
 def plan(graph: Graph, study: Decomposition, compute: Compute, only: str | None) -> Outputs:
@@ -97,7 +98,8 @@ def plan(graph: Graph, study: Decomposition, compute: Compute, only: str | None)
         data=experiments.source.name,
         images=experiments.test_images,
         models_and_epsilon=_models_and_epsilon(experiments),
-        tables={id: TABLES[id].declare(experiments) for id in ([only] if only else wanted)},
+        tables={id: _declared(id, experiments) for id in ([only] if only else wanted)},
+        comparison=experiments.comparison,
         tables_only=bool(only),
         first_networks=[pool.name for pool in experiments.pools[:2]],
         geometry=experiments.geometry() if not only and PICTURED & set(wanted) else None,

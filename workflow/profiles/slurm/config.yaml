@@ -20,6 +20,8 @@ set-resources:
     mem_mb: 8000 * attempt
     runtime: 60 * attempt
   import_checkpoint: *gpu
+  check_model: *gpu
+  fit_universal: *gpu
   tune: *gpu
   attack: *gpu
   evaluate: *gpu

@@ -8,6 +8,7 @@ from pipeline_lib.reporting.style import (
     Plot,
     against_published,
     curves,
+    heat_map,
     legend,
     panels,
 )
@@ -58,14 +59,7 @@ def _matrix(table: Table) -> Plot:
     figure, axes = panels(3, 2, 2.5)
     parts, top = table.frame.groupby("perturbation", sort=False), table.frame.value.max() or 1
     for panel, (name, rows) in zip(axes, parts, strict=True):
-        grid = rows.pivot_table("value", "source", "target", sort=False)
-        panel.imshow(grid, cmap="cividis", vmin=0, vmax=top, aspect="auto")
-        for y, line in enumerate(grid.to_numpy()):
-            for x, value in enumerate(line):
-                ink = "black" if value > 0.6 * top else "white"
-                panel.text(x, y, f"{100 * value:.0f}", ha="center", va="center", color=ink)
-        panel.set_xticks(range(grid.shape[1]), grid.columns, rotation=30, ha="right", fontsize=8)
-        panel.set_yticks(range(len(grid)), grid.index, fontsize=8)
+        heat_map(panel, rows.pivot_table("value", "source", "target", sort=False), top=top)
         panel.set_title(name)
     caption = "Fooling ratio in percent, from each source (rows) to held-out targets (columns)."
     return Plot("transfer_matrix", caption, figure)

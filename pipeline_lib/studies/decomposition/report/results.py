@@ -2,7 +2,16 @@
 
 from functools import cache
 
-from pipeline_lib.attacks.scores import Estimate, average, fooling_ratio, mean, success_rate
+from pipeline_lib.attacks.scores import (
+    Estimate,
+    average,
+    fooling_ratio,
+    mean,
+    success_rate,
+    unmoved_in_words,
+)
+from pipeline_lib.attacks.specs import UNMOVED
+from pipeline_lib.engine.artifact import find
 from pipeline_lib.files import read_json
 from pipeline_lib.reporting.declared import Labels
 from pipeline_lib.reporting.tables import Row, Table, over_repeats
@@ -59,4 +68,10 @@ class Results:
             choices.append(f"{attack} ({', '.join(f'{k} {v:g}' for k, v in options.items())})")
         if choices:
             table.caption += f" {'; '.join(choices)}."
+        rates = find(specs.Rate, declared.cells)
+        table.caption += unmoved_in_words(
+            self._arrays(rate.attacked.path)[UNMOVED][rate.perturbation]
+            for rate in rates
+            if rate.attacked
+        )
         return table

@@ -16,13 +16,15 @@ class Declaration:
     needs: Needs
     comes_with: str = ""
     """Another table, whose presence in `tables` asks for this one too."""
+    uses_the_configured_attack: bool = True
 
 
 FIRST, SECOND = Needs(frozenset([0])), Needs(frozenset([1]))
 EVERY_ARCHITECTURE = Needs(equation_2=True)
 TABLES = {
-    "accuracy": Declaration(equation_2.accuracy, Needs()),
+    "accuracy": Declaration(equation_2.accuracy, Needs(), uses_the_configured_attack=False),
     "table1": Declaration(partial(equation_1.noise, position=0), FIRST),
+    "table1_by_model": Declaration(equation_1.by_model, FIRST, comes_with="table1"),
     "table2": Declaration(partial(equation_1.noise, position=1), SECOND),
     "table3": Declaration(equation_1.recombinations, FIRST),
     "coefficients": Declaration(equation_1.coefficients, FIRST, comes_with="table3"),
@@ -37,5 +39,10 @@ TABLES = {
     "table1_rotated": Declaration(partial(equation_1.rotated, position=0), FIRST),
     "table2_rotated": Declaration(partial(equation_1.rotated, position=1), SECOND),
     "transfer_matrix": Declaration(equation_2.transfer_matrix, FIRST | SECOND | EVERY_ARCHITECTURE),
-    "transfer_attacks": Declaration(contest.transfer_attacks, FIRST),
+    "transfer_attacks": Declaration(
+        contest.transfer_attacks, FIRST, uses_the_configured_attack=False
+    ),
+    "transfer_attacks_by_model": Declaration(
+        contest.by_model, FIRST, comes_with="transfer_attacks", uses_the_configured_attack=False
+    ),
 }

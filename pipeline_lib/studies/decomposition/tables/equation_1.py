@@ -1,13 +1,21 @@
 """The tables that split an attack into noise and the rest."""
 
+from pipeline_lib.attacks import component_specs as parts
+from pipeline_lib.attacks.component_specs import Component
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.studies.decomposition import specs
 from pipeline_lib.studies.decomposition.experiments import (
     Experiments,
     NoisePair,
 )
-from pipeline_lib.studies.decomposition.specs import Component, DecompositionTable
-from pipeline_lib.studies.decomposition.tables.shared import FOOLING, Cells, by_group, cited
+from pipeline_lib.studies.decomposition.specs import DecompositionTable
+from pipeline_lib.studies.decomposition.tables.shared import (
+    FOOLING,
+    Cells,
+    by_group,
+    cited,
+    each_model,
+)
 
 
 def _check_model_count(experiments: Experiments, count: int, setting: str) -> None:
@@ -25,6 +33,16 @@ def noise(experiments: Experiments, position: int) -> DecompositionTable:
         cells=by_group(experiments.score_equation_1(pair), pair.groups),
     )
     return cited(experiments, table, ("table1", "table2")[position], position)
+
+
+def by_model(experiments: Experiments) -> DecompositionTable:
+    pair = experiments.noise_pair(experiments.pools[0])
+    return DecompositionTable(
+        title="Table 1 for each held-out model",
+        caption="Success rates, among the images that the model gets right.",
+        keys=["model", "perturbation"],
+        cells=each_model(experiments.score_equation_1(pair), [pair.held_out]),
+    )
 
 
 def rotated(experiments: Experiments, position: int) -> DecompositionTable:
@@ -47,9 +65,9 @@ def rotated(experiments: Experiments, position: int) -> DecompositionTable:
 def recombinations(experiments: Experiments) -> DecompositionTable:
     pair = experiments.noise_pair(experiments.pools[0])
     ratios = sorted(experiments.study.sweeps.ratios, reverse=True)
-    rows: dict[str, Component] = {"nr": specs.Saturated(part="along")}
-    rows |= {f"{ratio:g}:1": specs.Recombined(ratio=ratio) for ratio in ratios}
-    rows["dx"] = specs.Saturated(part="whole")
+    rows: dict[str, Component] = {"nr": parts.Saturated(part="along")}
+    rows |= {f"{ratio:g}:1": parts.Recombined(ratio=ratio) for ratio in ratios}
+    rows["dx"] = parts.Saturated(part="whole")
     scored = experiments.evaluate(pair.groups, experiments.decompose(pair, "recombinations", rows))
     table = DecompositionTable(
         title="Table 3: Recombinations",
@@ -77,7 +95,7 @@ def coefficients(experiments: Experiments) -> DecompositionTable:
 def alphas(experiments: Experiments) -> DecompositionTable:
     pair = experiments.noise_pair(experiments.pools[0])
     residuals: dict[str, Component] = {
-        f"{alpha:g}": specs.PartialResidual(alpha=alpha)
+        f"{alpha:g}": parts.PartialResidual(alpha=alpha)
         for alpha in experiments.study.sweeps.alphas
     }
     varied = experiments.evaluate(pair.groups[:2], experiments.decompose(pair, "alphas", residuals))
@@ -156,11 +174,11 @@ def model_counts(experiments: Experiments) -> DecompositionTable:
 def controls(experiments: Experiments) -> DecompositionTable:
     pair = experiments.noise_pair(experiments.pools[0])
     rows: dict[str, Component] = {
-        "random signs": specs.RandomSigns(seed=experiments.study.seed),
-        "noise, clipped to the ball": specs.Clipped(part="residual"),
-        "noise, at the length of dx": specs.Rescaled(part="residual", to_length_of="whole"),
-        "nr, at the length of dx": specs.Rescaled(part="along", to_length_of="whole"),
-        "dx, at the length of noise": specs.Rescaled(part="whole", to_length_of="residual"),
+        "random signs": parts.RandomSigns(seed=experiments.study.seed),
+        "noise, clipped to the ball": parts.Clipped(part="residual"),
+        "noise, at the length of dx": parts.Rescaled(part="residual", to_length_of="whole"),
+        "nr, at the length of dx": parts.Rescaled(part="along", to_length_of="whole"),
+        "dx, at the length of noise": parts.Rescaled(part="whole", to_length_of="residual"),
     }
     nothing = {
         "epsilon 0": experiments.attack(pair.original.models, experiments.budget(epsilon=0.0))
@@ -179,9 +197,9 @@ def controls(experiments: Experiments) -> DecompositionTable:
 def scores(experiments: Experiments) -> DecompositionTable:
     pair = experiments.noise_pair(experiments.pools[0])
     rows: dict[str, Component] = {
-        "dx": specs.RoundedToBytes(part="whole"),
-        "nr": specs.RoundedToBytes(part="along"),
-        "noise": specs.RoundedToBytes(part="residual"),
+        "dx": parts.RoundedToBytes(part="whole"),
+        "nr": parts.RoundedToBytes(part="along"),
+        "noise": parts.RoundedToBytes(part="residual"),
     }
     precisions = {
         "": experiments.score_equation_1(pair),
@@ -192,8 +210,7 @@ def scores(experiments: Experiments) -> DecompositionTable:
     return DecompositionTable(
         title="Table 1 under other scores",
         caption="The success rate counts only images that the model gets right. 8 bits: the "
-        "perturbed image is rounded as a PNG file would be, which can move a pixel half a level "
-        "further.",
+        "perturbed image is rounded as a PNG file would be, but not out of the epsilon ball.",
         keys=["perturbation", "measure", "models"],
         cells=[
             ((row, kind + precision, group.name), scored.rate(row, group, kind=kind))

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pipeline_lib.attacks.naming import in_words
+from pipeline_lib.attacks.settings import AttackSettings
 from pipeline_lib.reporting.declared import Labels
 from pipeline_lib.studies.decomposition.experiments import (
     Evaluation,
@@ -16,7 +18,12 @@ Cells = list[tuple[Labels, Measure]]
 
 
 def has_the_papers_attack(experiments: Experiments) -> bool:
-    return (experiments.study.attack.method, experiments.study.attack.norm) == ("ifgsm", "linf")
+    attack = experiments.study.attack
+    return (attack.method, attack.norm, attack.targeted) == ("ifgsm", "linf", False)
+
+
+def attack_name(attack: AttackSettings) -> str:
+    return "targeted " * attack.targeted + in_words(attack.method, attack.options)
 
 
 def cited(
@@ -34,4 +41,14 @@ def by_group(scored: Evaluation, groups: list[Group], *labels: str) -> Cells:
         ((*labels, name, group.name), scored.rate(name, group))
         for name in scored.perturbations
         for group in groups
+    ]
+
+
+def each_model(scored: Evaluation, groups: list[Group]) -> Cells:
+    """A row for each model, and a column for the success of each perturbation."""
+    return [
+        ((model.name, name), scored.rate(name, Group(model.name, [model]), kind="success rate"))
+        for group in groups
+        for model in group.models
+        for name in scored.perturbations
     ]

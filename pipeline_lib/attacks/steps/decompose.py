@@ -5,14 +5,14 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from pipeline_lib.attacks import component_specs as specs
 from pipeline_lib.attacks import components
+from pipeline_lib.attacks.rounding import rounded
 from pipeline_lib.attacks.steps.loading import load_perturbation
 from pipeline_lib.engine.job import Job
-from pipeline_lib.models.pixels import from_unit, to_bytes
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.seeds import stream
 from pipeline_lib.storage import save_blocks
-from pipeline_lib.studies.decomposition import specs
 
 
 def _make(
@@ -40,8 +40,12 @@ def _make(
             return components.match_length(parts[part], parts[other])
         case specs.RoundedToBytes(part=part):
             images = stored.within(spec.bounds, rows)
-            levels = to_bytes(components.perturb(images, parts[part], spec.bounds), spec.bounds)
-            return from_unit(levels / 255, spec.bounds) - images
+            seen = rounded(
+                images, parts[part], bounds=spec.bounds, epsilon=spec.epsilon, norm=spec.norm
+            )
+            return seen - images
+        case specs.Cosine():
+            return components.cosine(parts["whole"], parts["along"])
         case specs.RandomSigns(seed=seed):
             shape, numbers = parts["whole"].shape[1:], range(rows.start, rows.stop)
             streams = (stream(seed, "signs", number) for number in numbers)
@@ -55,7 +59,8 @@ def _components(spec: specs.Decompose, images: StoredImages, rows: slice) -> dic
     parts: dict[specs.Part, Tensor] = {
         "whole": whole,
         "along": along,
-        "residual": components.residual(whole, along),
+        "residual": (residual := components.residual(whole, along)),
+        "projection": whole - residual,
     }
     return {
         name: _make(component, parts, spec=spec, stored=images, rows=rows)

@@ -1,13 +1,13 @@
-"""Step: the perturbation file of one architecture."""
+"""Step: a perturbation file."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from pipeline_lib.attacks.component_specs import Export
 from pipeline_lib.attacks.steps.loading import load_perturbation
 from pipeline_lib.engine.job import Job
 from pipeline_lib.models.steps.loading import StoredImages
 from pipeline_lib.storage import save_blocks
-from pipeline_lib.studies.decomposition.specs import Export
 
 
 def _parts(spec: Export, data: StoredImages) -> Iterator[dict[str, Any]]:

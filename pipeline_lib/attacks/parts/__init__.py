@@ -1,0 +1,1 @@
+"""What an attack is put together from. Each part is a plain function with keyword options."""

@@ -1,0 +1,1 @@
+"""Attacks by victim, on trained or pretrained models."""

@@ -1,0 +1,104 @@
+"""The study's findings and figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline_lib.attacks.scores import Estimate
+from pipeline_lib.reporting.style import COLOURS, Plot, heat_map, legend, look, panels
+from pipeline_lib.reporting.tables import Table
+from pipeline_lib.studies.transfer.results import Results
+from pipeline_lib.studies.transfer.specs import MEAN, Rate
+
+
+def _percent(estimate: Estimate, unit: str = "%") -> str:
+    low, high = estimate.interval
+    return f"{100 * estimate.value:.1f}{unit} [{100 * low:.1f}, {100 * high:.1f}]"
+
+
+def findings(results: Results, budget: Table) -> Iterator[str]:
+    rates = {
+        attack: rate
+        for (attack, multiple, _), rate in results.spec.tables[budget.id].cells
+        if multiple == "1" and isinstance(rate, Rate)
+    }
+    means = {attack: results.estimate(rate) for attack, rate in rates.items()}
+    best, *others = sorted(means, key=lambda attack: -means[attack].value)
+    gradients = (
+        budget.frame.query("budget == '1' and measure == 'gradients'").set_index("attack").value
+    )
+    count = results.white_box.count(False)
+    victims = (
+        f"on average over {count} victims"
+        if count > 1
+        else "on the victim"
+        if count
+        else "on its own surrogate"
+    )
+    text = (
+        f"{best} succeeds on {_percent(means[best])} of the correctly classified images, "
+        f"{victims}, with {gradients[best]:g} gradients for each image."
+    )
+    if others:
+        text += (
+            f" That is {_percent(means[best] - means[others[0]], ' points')} above the next best, "
+            f"{others[0]}, with {gradients[others[0]]:g}."
+        )
+    yield f"{text} Brackets are 95% intervals."
+    accuracies = (
+        f"{name} {results.accuracy(scored):.1%}"
+        for name, scored in zip(results.spec.victims, rates[best].scored, strict=True)
+    )
+    yield f"Accuracy with no attack: {', '.join(accuracies)}."
+
+
+def _budget(table: Table) -> Plot:
+    figure, (axes,) = panels(1, height=4)
+    figure.set_figwidth(6.5)
+    rates = table.frame[table.frame.measure == "success rate"]
+    for number, (attack, rows) in enumerate(rates.groupby("attack", sort=False)):
+        errors = 100 * np.array([rows.value - rows.low, rows.high - rows.value])
+        style = look(number) | {"ls": "-" if number < len(COLOURS) else "--", "elinewidth": 0.7}
+        axes.errorbar(rows.gradients, 100 * rows.value, errors, label=attack, **style)
+    axes.set_xscale("symlog" if (rates.gradients == 0).any() else "log")
+    axes.set(xlabel="gradients for each image", ylabel="mean success rate, %", ylim=(0, 100))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    legend(figure, axes)
+    return Plot(
+        table.id, "What each attack buys with its gradients. Bars are 95% intervals.", figure
+    )
+
+
+def _by_victim(table: Table) -> Plot:
+    rates = table.frame[table.frame.measure == "success rate"]
+    grid = rates.pivot_table("value", "victim", "attack", sort=False)
+    figure, (axes,) = panels(1, height=1.2 + 0.35 * len(grid))
+    figure.set_figwidth(4 + 0.55 * grid.shape[1])
+    heat_map(axes, grid, top=1)
+    return Plot(table.id, "Success rate in percent, of each attack on each victim.", figure)
+
+
+def _components(table: Table) -> Plot:
+    means = table.frame[table.frame.victim == MEAN].drop_duplicates(["attack", "part"], keep="last")
+    attacks = list(means.attack.unique())
+    figure, (axes,) = panels(1, height=1.3 + 0.5 * len(attacks))
+    figure.set_figwidth(6.5)
+    for number, (part, rows) in enumerate(means.groupby("part", sort=False)):
+        places = [attacks.index(attack) + 0.27 * (number - 1) for attack in rows.attack]
+        errors = 100 * np.array([rows.value - rows.low, rows.high - rows.value])
+        bars = {"color": COLOURS[number], "error_kw": {"lw": 0.7}}
+        axes.barh(places, 100 * rows.value, 0.25, xerr=errors, label=part, **bars)
+    axes.set_yticks(range(len(attacks)), attacks)
+    axes.set(xlabel="mean success rate, %", xlim=(0, 100))
+    axes.invert_yaxis()
+    legend(figure, axes)
+    caption = "Each perturbation, its part along the data direction, and the rest."
+    return Plot(table.id, caption, figure)
+
+
+def figures(tables: dict[str, Table]) -> Iterator[Plot]:
+    yield _budget(tables["transfer_budget"])
+    yield _by_victim(tables["transfer"])
+    if "transfer_components" in tables:
+        yield _components(tables["transfer_components"])

@@ -1,0 +1,1 @@
+"""One module per kind of job. Only these read and write the cache."""

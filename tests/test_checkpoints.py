@@ -81,7 +81,7 @@ def test_the_format_before_torch_1_6(tmp_path):
 def test_the_user_chooses_among_several(tmp_path):
     content = {"student": Network().state_dict(), "teacher": Network().state_dict()}
     torch.testing.assert_close(load(content, tmp_path, "teacher"), content["teacher"])
-    with pytest.raises(PerturblabError, match="'student', 'teacher'. Name one as `weights_key`"):
+    with pytest.raises(PerturblabError, match=r"'student', 'teacher'. Name one as `weights_key`"):
         load(content, tmp_path)
     with pytest.raises(PerturblabError, match="no weights under 'ema'"):
         load(content, tmp_path, "ema")

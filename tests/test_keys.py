@@ -131,8 +131,8 @@ def test_edits_that_compute_nothing_change_no_key(package, rekeyed):
         ("attacks/components.py", "import torch\n", "import math\nimport torch\n"),
         (
             "attacks/settings.py",
-            '    "pgd":',
-            '    "new": "pipeline_lib.attacks.new:new",\n    "pgd":',
+            '    "relay":',
+            '    "new": "pipeline_lib.attacks.new:new",\n    "relay":',
         ),
         (
             "models/settings.py",

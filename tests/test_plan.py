@@ -113,9 +113,10 @@ def test_a_table_alone_is_declared_as_in_the_whole_study(study):
 
 
 def test_planning_imports_no_torch():
+    config = {"privacy": ON_IMAGES, "transfer": PRETRAINED}
     code = (
         "import sys, pipeline_lib.config as c, pipeline_lib.launch.targets as t; "
-        f"t.Plan(c.validate({{'privacy': {ON_IMAGES}}})).results(map(t.Request, t.STUDIES)); "
+        f"t.Plan(c.validate({config})).results(map(t.Request, t.STUDIES)); "
         "sys.exit('torch' in sys.modules or 'numpy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,6 +1,5 @@
 """The attacks, what each needs, and how they are measured. It is light, for planning."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 # What a model's numbers are.
@@ -15,36 +14,41 @@ KNOWN = "known membership"
 ATTACKERS = (LABELS, SHADOW, REFERENCES, KNOWN)
 CONTROL = "shuffled_control"
 
-
-@dataclass(frozen=True)
-class Entry:
-    attacker: str
-    """Who can mount the attack when there are shadow and reference models."""
-    needs: str = ""
-    """What it cannot run without, beyond scores and membership."""
-    beyond: tuple[str, ...] = ()
-    """Later attackers who lack that all the same."""
-
+ROBUSTNESS, UNCALIBRATED = "label_robustness", "label_robustness_uncalibrated"
+# Who can mount each attack when there are shadow and reference models.
+ATTACKS = {
+    "correctness": LABELS,
+    UNCALIBRATED: LABELS,
+    ROBUSTNESS: LABELS,
+    "confidence": SHADOW,
+    "entropy": SHADOW,
+    "modified_entropy": SHADOW,
+    "shadow_network": SHADOW,
+    "lira_online": REFERENCES,
+    "lira_offline": REFERENCES,
+    "rmia": REFERENCES,
+    "learned": KNOWN,
+    "network": KNOWN,
+    "stacked": KNOWN,
+}
+# An attacker can mount the attacks of those before her, except these: she has no references.
+OUT_OF_REACH = {(SHADOW, ROBUSTNESS)}
 
 _SCORES, _LABELS = "scores for the classes", "scores for the classes and true labels"
 _WITHOUT = "a reference model that left some of the records out"
-ROBUSTNESS, UNCALIBRATED = "label_robustness", "label_robustness_uncalibrated"
-ATTACKS = {
-    "correctness": Entry(LABELS, _LABELS),
-    UNCALIBRATED: Entry(LABELS),
-    ROBUSTNESS: Entry(
-        LABELS, "to query a classifier of tables or images, and references", beyond=(SHADOW,)
-    ),
-    "confidence": Entry(SHADOW, _SCORES),
-    "entropy": Entry(SHADOW, _SCORES),
-    "modified_entropy": Entry(SHADOW, _LABELS),
-    "shadow_network": Entry(SHADOW, "a shadow model's scores for the classes"),
-    "lira_online": Entry(REFERENCES, "a reference model trained on some of the records"),
-    "lira_offline": Entry(REFERENCES, _WITHOUT),
-    "rmia": Entry(REFERENCES, _WITHOUT),
-    "learned": Entry(KNOWN, _SCORES),
-    "network": Entry(KNOWN, _SCORES),
-    "stacked": Entry(KNOWN),
+# What an attack cannot run without, beyond scores and membership.
+NEEDS = {
+    "correctness": _LABELS,
+    ROBUSTNESS: "to query a classifier of tables or images, and references",
+    "confidence": _SCORES,
+    "entropy": _SCORES,
+    "modified_entropy": _LABELS,
+    "shadow_network": "a shadow model's scores for the classes",
+    "lira_online": "a reference model trained on some of the records",
+    "lira_offline": _WITHOUT,
+    "rmia": _WITHOUT,
+    "learned": _SCORES,
+    "network": _SCORES,
 }
 MOST_REFERENCES = 1024
 # For labels, about each record. The attacker averages over many references, so she asks each less.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline_lib.audit import learners, likelihood
-from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKS, CONTROL, KNOWN, SHADOW
+from pipeline_lib.audit.catalogue import ATTACKERS, CONTROL, KNOWN, OUT_OF_REACH, SHADOW
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.fixed_attacks import Folds, metric_attacks, reference_attacks
 from pipeline_lib.audit.halves import thinned
@@ -105,7 +105,7 @@ def best_by_attacker(
         within_reach = [
             each
             for each in outcomes
-            if each.attacker in ATTACKERS[:rung] and attacker not in ATTACKS[each.attack].beyond
+            if each.attacker in ATTACKERS[:rung] and (attacker, each.attack) not in OUT_OF_REACH
         ]
         if within_reach:
             chosen[attacker] = max(within_reach, key=accuracy)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline_lib.audit import labels, notes, wording
 from pipeline_lib.audit.arrangement import arrange, arranged_shadow
-from pipeline_lib.audit.catalogue import ATTACKS, DELTA, REFERENCES, UNCALIBRATED
+from pipeline_lib.audit.catalogue import ATTACKS, DELTA, NEEDS, REFERENCES, UNCALIBRATED
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import half_of_persons
 from pipeline_lib.audit.judging import exposure_of, judge, row_of
@@ -172,10 +172,9 @@ def audit(
         epsilon=max((each.epsilon for each in leaking), default=0.0),
         delta=delta,
         skipped={
-            name: entry.needs
-            for name, entry in ATTACKS.items()
-            if name not in done and (entry.attacker == REFERENCES or "loss" not in done)
-            if name != UNCALIBRATED
+            name: needs
+            for name, needs in NEEDS.items()
+            if name not in done and (ATTACKS[name] == REFERENCES or "loss" not in done)
         },
         doubts=[*notes.on_direction(attacks), *notes.on_populations(references, cohort)],
         notes=[

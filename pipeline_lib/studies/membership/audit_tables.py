@@ -81,7 +81,7 @@ def every_attack(experiments: Experiments, field: str) -> MembershipTable | None
     false_positives = experiments.study.members // 2 * catalogue.LOW_RATES.get(field, 1)
     if false_positives < catalogue.FEWEST_FALSE_POSITIVES:
         return None
-    rows: dict[Labels, str] = {(entry.attacker, name): name for name, entry in ATTACKS.items()}
+    rows: dict[Labels, str] = {(attacker, name): name for name, attacker in ATTACKS.items()}
     rows[KNOWN, CONTROL] = CONTROL
     return MembershipTable(
         title=f"Audit: {MEASURES[field]}",

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks.harness import watch
+from pipeline_lib.audit.catalogue import FEWEST_QUERIES
 
 HERE = Path(__file__).parent.parent
 # The config file of each, and the target.
@@ -29,7 +30,8 @@ def _overlay(name, given, checkout, folder):
         sizes = QUARTER if name == "laptop-quarter" else {}
         overlay["decomposition"] = {"data": str(given.cifar10.resolve()), **sizes}
     if name != "demo" and checkout == HERE:
-        overlay["membership"] = {"targets": 1}  # As many as 0.1.0 trains.
+        # 0.1.0 trains one target, and has no attack that asks for labels.
+        overlay["membership"] = {"targets": 1, "audit": {"queries": FEWEST_QUERIES}}
         (folder / "downloads/perturblab").mkdir(parents=True)
         shutil.copy(given.location30, folder / "downloads/perturblab/dataset_location.tgz")
     elif name != "demo":

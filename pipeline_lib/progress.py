@@ -1,11 +1,11 @@
-"""Progress as whole log lines, which stay readable when several jobs share a terminal."""
+"""A job's progress, as whole log lines."""
 
 import logging
 import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
-SECONDS_BETWEEN_LINES = 20
+SECONDS_BETWEEN_LINES = 10
 CLASSES_SHOWN = 30
 log = logging.getLogger("perturblab")
 T = TypeVar("T")
@@ -25,7 +25,8 @@ class Meter:
 
             self._last, counts = now, (self._done, self._total, now - self._start)
             units: dict[str, Any] = {"unit": self._unit, "unit_scale": self._unit == "B"}
-            log.info(tqdm.format_meter(*counts, ncols=0, prefix=self._doing, **units))
+            line = tqdm.format_meter(*counts, ncols=0, prefix=self._doing, **units)
+            log.info(line, extra={"is_progress": True})
 
 
 def track(items: Collection[T], *, doing: str) -> Iterator[T]:

@@ -125,9 +125,14 @@ class Project:
         output = (process := self.start(*arguments)).communicate()[0]
         assert process.returncode == 0, output
         self.output = output
-        table = output.partition("Job stats:")[2].partition("\ntotal")[0]
+        said = output if "-n" in arguments else self.snakemakes_log
+        table = said.partition("Job stats:")[2].partition("\ntotal")[0]
         jobs = {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}
         return Counter({rule: n for rule, n in jobs.items() if rule not in ("all", *STUDIES)})
+
+    @property
+    def snakemakes_log(self):
+        return max(self.folder.glob(".snakemake/log/*")).read_text()
 
     def script(self, name, *arguments, python=sys.executable):
         command = [python, "-P", ROOT / "tests" / name, *arguments]

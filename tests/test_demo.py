@@ -39,6 +39,7 @@ def installed(once):
         subprocess.run([sys.executable, "-m", "pip", *install], check=True)
         (folder / "empty").mkdir()
         assert (done := perturblab(folder, "run", "--preset", "demo")).returncode == 0, done.stderr
+        assert len((done.stdout + done.stderr).splitlines()) <= 150
 
     return once("demo", fill)
 
@@ -64,9 +65,13 @@ def test_every_table_is_full(results, id):
     assert list(table)[start : start + 4] == ["value", "low", "high", "published"]
     assert not table.duplicated(list(table)[:start]).any()
     is_count = table.get("unit", pd.Series("", table.index)) == "count"
-    assert table.value[~is_count].between(-1, 2).all()
+    measures = table.iloc[:, start - 1]
+    is_signed, is_length = measures == "difference", measures.isin(["L1 distortion", "Brier score"])
+    assert table.value[~(is_count | is_signed | is_length)].between(0, 1).all()
+    assert table.published.isna().all(), "The digits are neither source's data."
     assert (table.value[is_count] >= 1).all()
-    assert id == "defences" or (table.low <= table.high).all()
+    with_interval = table.dropna(subset="low") if id == "defences" else table
+    assert with_interval.value.between(with_interval.low, with_interval.high).all()
     assert "unresolved" not in (results / f"tables/{id}.md").read_text()
 
 
@@ -80,7 +85,6 @@ def test_tables_say_what_the_files_hold(results):
     controls = pd.read_csv(results / "tables/controls.csv").set_index("control")
     assert not controls.value["epsilon 0"].any()
     table1 = pd.read_csv(results / "tables/table1.csv").set_index(["perturbation", "models"])
-    assert table1.published["noise", "held-out"] == 0.203
     assert table1.value["dx", "original"] > 3 * controls.value["random signs"].max()
 
     memguard = pd.read_csv(results / "tables/memguard.csv").pivot(index="budget", columns="measure")
@@ -90,8 +94,9 @@ def test_tables_say_what_the_files_hold(results):
         assert np.array_equal(file["defended"][-1], file["plain"])
         assert not np.array_equal(file["defended"][0], file["plain"])
     claims = pd.read_csv(results / "claims.csv")
-    assert list(claims) == ["claim", "holds", "evidence"]
-    assert set(claims.holds) == {True, False}
+    assert list(claims) == ["claim", "holds", "evidence", "verdict"]
+    assert {"holds", "undecided"} <= set(claims.verdict) <= {"holds", "undecided", "contradicted"}
+    assert claims.holds.equals(claims.verdict == "holds")
 
 
 def test_table1_can_be_recomputed_from_the_stored_weights(results):
@@ -114,7 +119,7 @@ def test_export_and_snakemakes_own_report(installed):
     assert "Wrote 200 images" in perturblab(installed, "export", file, "--out", "png").stdout
     done = perturblab(installed, "run", "--preset", "demo", "--report", "report.html")
     assert done.returncode == 0, done.stderr
-    assert "from measured means" in (installed / "empty/report.html").read_text()
+    assert "degrees apart" in (installed / "empty/report.html").read_text()
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -128,7 +133,9 @@ def test_the_report_opens_offline(results):
         page.goto(address := (results / "report.html").as_uri())
         tables = page.eval_on_selector_all("section:has(td)", "all => all.map(s => s.id)")
         images = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth)")
-        assert page.locator(".box.warn", has_text="not a reproduction").count() == 2
+        assert page.locator(".box + figure").count() == 2
+        assert page.locator("#table1 .claims li").count() == 3
+        assert page.locator("#appendix_scales table").is_hidden()
         page.set_viewport_size({"width": 375, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert set(tables) == {path.stem for path in results.glob("tables/*.csv")}

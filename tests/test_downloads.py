@@ -116,7 +116,7 @@ def test_other_jobs_run_while_a_download_waits(fresh):
         fresh.configure(membership={"data": "location30"})
         process = fresh.start("--until", "train", "download", "--cores", "1")
         output = ""
-        while "(Rule: train)" not in output:
+        while "] Training" not in output:
             output += (line := process.stdout.readline())
             assert line, output
     assert "Downloading https://" in output

@@ -7,11 +7,10 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from pipeline_lib.attacks.scores import Estimate
+from pipeline_lib.reporting.claims import Claim
 from pipeline_lib.reporting.declared import DeclaredTable
-from pipeline_lib.reporting.formats import render_table
+from pipeline_lib.reporting.formats import render_table, table_html
 from pipeline_lib.reporting.tables import Table, over_repeats
-from pipeline_lib.studies.decomposition.report.claims import above, alike
 
 NAME = "=a<b>&amp;_c_ 5% $x^2$ |[d](e) #{}"
 
@@ -21,7 +20,8 @@ def texts():
     cells = [((NAME, NAME), {"value": -0.25, "low": -0.3, "high": 0.1})]
     keys = ["row", "column"]
     declared = DeclaredTable(title=NAME, caption=NAME, keys=keys, cells=cells, percent=True)
-    return render_table(Table.filled("id", declared, dict), NAME)
+    table, claim = Table.filled("id", declared, dict), Claim(NAME, "holds", NAME, table="id")
+    return render_table(table, NAME) | {"html": table_html(table, [NAME], [claim])}
 
 
 def visible(html):
@@ -32,7 +32,7 @@ def visible(html):
 
 
 def test_names_stay_text(texts):
-    assert visible(texts["html"]).count(NAME) == 4
+    assert visible(texts["html"]).count(NAME) == 7
     assert visible(MarkdownIt().enable("table").render(texts["md"])).count(NAME) == 5
     assert list(csv.reader(io.StringIO(texts["csv"])))[1] == [f"'{NAME}"] * 2 + [
         "-0.25",
@@ -55,13 +55,3 @@ def test_the_interval_over_repeats_is_students():
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     assert (summary["low"], summary["high"]) == pytest.approx(tuple(expected))
     assert np.isnan(over_repeats([0.5])["low"])
-
-
-def test_a_claim_needs_its_whole_interval():
-    def around(value, spread):
-        return {"difference": Estimate(value, *[value + np.linspace(-spread, spread, 100)] * 2)}
-
-    assert above("", around(0.1, 0.05)).holds
-    assert not above("", around(0.1, 0.2)).holds
-    assert alike("", around(0.01, 0.02)).holds
-    assert not alike("", around(0.0, 0.2)).holds

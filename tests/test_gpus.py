@@ -118,7 +118,9 @@ def test_jobs_spread_over_the_visible_gpus(simulated, listing):
         simulated.list_gpus(listing)
     simulated.run("decomposition", "--until", "train", "--cores", "8")
     assert "on 2 GPUs" in simulated.output
-    assert bool(re.search(r"Provided resources: gpu=\D*2", simulated.output)) == bool(listing)
+    assert bool(re.search(r"Provided resources: gpu=\D*2", simulated.snakemakes_log)) == bool(
+        listing
+    )
     busy = {}
     for device, change in map(str.split, (simulated.folder / "uses").read_text().splitlines()):
         busy[device] = busy.get(device, 0) + int(change)

@@ -84,7 +84,8 @@ class Attacker:
             )
         self.models, self.device = [Surrogate(model) for model in fast], device
         activations = sum(model.bytes_per_image(probe) for model in fast)
-        fitting = chunk_for(device, activations + WORKING_COPIES * probe[0].nbytes)
+        weights = sum(model.weight_bytes for model in fast)
+        fitting = chunk_for(device, activations + WORKING_COPIES * probe[0].nbytes, weights)
         floor = SMALLEST_CPU_CHUNK_PIXELS // probe[0, 0].numel() if device.type == "cpu" else 1
         self.chunks = Chunks(chunk or max(fitting, floor), device)
 

@@ -22,10 +22,14 @@ class Estimate:
     """The same, with the two halves of a rate's prior swapped. It is what a difference takes
     off, so that two rates of 1 are not known to be equal."""
 
+    def interval_missing(self, chance: float) -> tuple[float, float]:
+        """The interval that misses the true value with that chance."""
+        low, high = np.quantile(self.resamples, [chance / 2, 1 - chance / 2])
+        return min(float(low), self.value), max(float(high), self.value)
+
     @property
     def interval(self) -> tuple[float, float]:
-        low, high = np.percentile(self.resamples, [2.5, 97.5])
-        return min(float(low), self.value), max(float(high), self.value)
+        return self.interval_missing(0.05)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(

@@ -20,23 +20,7 @@ class _SoftRelu(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:
         (x,) = context.saved_tensors
-        if context.sharpness < 0:
-            return torch.ops.aten.silu_backward(slope, x * -context.sharpness), None
         return torch.ops.aten.softplus_backward(slope, x, context.sharpness, 20), None
-
-
-class _SpreadPool(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, window: tuple[Any, ...]) -> Tensor:
-        context.save_for_backward(x)
-        context.window = window
-        size, stride, padding, ceil_mode = window
-        return F.max_pool2d(x, size, stride, padding, ceil_mode=ceil_mode)
-
-    @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:
-        (x,) = context.saved_tensors
-        return torch.ops.aten.avg_pool2d_backward(slope, x, *context.window, True, None), None
 
 
 class _Damped(torch.autograd.Function):
@@ -54,18 +38,9 @@ def soft_relu(x: Tensor, sharpness: float) -> Tensor:
     return _SoftRelu.apply(x, sharpness)
 
 
-def spread_pool(x: Tensor, window: tuple[Any, ...]) -> Tensor:
-    return _SpreadPool.apply(x, window)
-
-
 def damped(x: Any, share: float) -> Any:
     """A graph also adds sizes, which are no tensors."""
     return _Damped.apply(x, share) if isinstance(x, Tensor) else x
-
-
-def _replace(node: fx.Node, function: Any, option: Any) -> None:
-    source = node.all_input_nodes[0]
-    node.op, node.target, node.args, node.kwargs = "call_function", function, (source, option), {}
 
 
 def _damp_branches(graph: fx.Graph, share: float) -> None:
@@ -84,7 +59,7 @@ def _damp_branches(graph: fx.Graph, share: float) -> None:
                 )
 
 
-def softened(model: nn.Module, *, sharpness: float, branches: float, pool: float = 1) -> nn.Module:
+def softened(model: nn.Module, *, sharpness: float, branches: float) -> nn.Module:
     """A model that could not be traced stays as it is."""
     if not isinstance(model, fx.GraphModule):
         return model
@@ -92,11 +67,8 @@ def softened(model: nn.Module, *, sharpness: float, branches: float, pool: float
         layer = model.get_submodule(node.target) if node.op == "call_module" else None
         # A ReLU whose result is unused works in place, for later readers of its input.
         if (type(layer) is nn.ReLU or node.target in RELUS) and node.users and sharpness:
-            _replace(node, soft_relu, sharpness)
-        elif type(layer) is nn.MaxPool2d and layer.dilation == 1 and pool:
-            sizes = (layer.kernel_size, layer.stride, layer.padding)
-            pairs = [(size, size) if isinstance(size, int) else size for size in sizes]
-            _replace(node, spread_pool, (*pairs, layer.ceil_mode))
+            node.args, node.kwargs = (node.all_input_nodes[0], sharpness), {}
+            node.op, node.target = "call_function", soft_relu
     if branches != 1:
         _damp_branches(model.graph, branches)
     model.recompile()

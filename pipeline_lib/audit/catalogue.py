@@ -70,3 +70,14 @@ ATTACKERS_IN_WORDS = (
     "trained on parts of these records; or also the true membership of half of them. The control "
     "learns from shuffled membership and should score at chance."
 )
+# For the glossary of any study of membership.
+LEAK_TERMS = {
+    "members?|membership": "A member is a record that the target model was trained on. An attack "
+    "guesses from the model's answer whether a record is one, and chance is right half of the "
+    "time.",
+    "Balanced accuracy": "Balanced accuracy is the mean of the accuracies on members and on "
+    "others.",
+    "AUC": "The AUC is the chance that an attack ranks a member above a non-member.",
+    "TPR|FPR|ROC": "The true-positive rate (TPR) is the share of members that an attack names, and "
+    "the false-positive rate (FPR) the share of others. An ROC curve plots one against the other.",
+}

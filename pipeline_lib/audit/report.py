@@ -15,7 +15,7 @@ from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKERS_IN_WORDS, MEASURES
 from pipeline_lib.audit.result import Findings
 from pipeline_lib.audit.wording import Gate
 from pipeline_lib.reporting.declared import DeclaredTable, Labels
-from pipeline_lib.reporting.formats import csv_text, render_table
+from pipeline_lib.reporting.formats import csv_text, table_html
 from pipeline_lib.reporting.pages import render
 from pipeline_lib.reporting.style import Plot, panels, roc_curves
 from pipeline_lib.reporting.tables import Row, Table
@@ -129,7 +129,7 @@ def render_audit(
         epsilon=wording.epsilon(result),
         notes=[*result.notes, *wording.not_run(result)],
         subgroups=worst.head(SHOWN_SUBGROUPS).sort_index().to_dict("records"),
-        attacks=render_table(_table(result), "")["html"],
+        attacks=table_html(_table(result)),
         roc=_roc(result, occasion.gate.auc),
     )
     tables = {

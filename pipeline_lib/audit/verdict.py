@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline_lib.audit import labels, notes, wording
 from pipeline_lib.audit.arrangement import arrange, arranged_shadow
-from pipeline_lib.audit.catalogue import ATTACKS, DELTA, NEEDS, REFERENCES, UNCALIBRATED
+from pipeline_lib.audit.catalogue import ATTACKS, DELTA, NEEDS, REFERENCES
 from pipeline_lib.audit.cohort import Cohort
 from pipeline_lib.audit.halves import half_of_persons
 from pipeline_lib.audit.judging import exposure_of, judge, row_of

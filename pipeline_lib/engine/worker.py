@@ -2,9 +2,9 @@
 
 import argparse
 import gc
-import logging
 import os
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,6 +23,7 @@ from pipeline_lib.engine.artifact import (
 from pipeline_lib.engine.code import code_version
 from pipeline_lib.engine.hashes import Hashes
 from pipeline_lib.engine.job import Job, Order, check_unchanged
+from pipeline_lib.engine.messages import ERROR, start_logging
 from pipeline_lib.engine.receipts import checksum, read_receipt, write_receipt
 from pipeline_lib.engine.watch import Watch
 from pipeline_lib.errors import PerturblabError
@@ -31,21 +32,6 @@ from pipeline_lib.hardware import cores, gpus
 from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
 from pipeline_lib.plugins import Plugin
 from pipeline_lib.progress import log
-
-
-def _log_to_terminal_and_file(output: Artifact) -> None:
-    path = side_file("logs", output.stem)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    terminal = logging.StreamHandler()
-    terminal.setLevel(logging.INFO)
-    terminal.setFormatter(logging.Formatter(f"[{output.step} {output.label}] %(message)s"))
-    file = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-    file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    # A library that the fork server imported may have set logging up its own way, as Opacus does.
-    logging.basicConfig(handlers=[terminal, file], level=logging.WARNING, force=True)
-    logging.captureWarnings(True)
-    logging.raiseExceptions = False  # A full disk is reported by the write that matters.
-    log.setLevel(logging.DEBUG)
 
 
 def _checksum(artifact: Artifact, hashes: Hashes) -> str:
@@ -102,7 +88,7 @@ def main(given: list[str]) -> int:
     share_compile_cache()
     keep_freed_memory(JOB_BYTES)
     try:
-        _log_to_terminal_and_file(output)
+        start_logging(output)
         order = Order.read(output.stem)
         if order.device == "cpu":
             os.environ.update(gpus.hidden())
@@ -112,11 +98,12 @@ def main(given: list[str]) -> int:
         ):
             run(output, order)
     except (PerturblabError, OSError) as error:
-        log.error("Error: %s", error)
+        log.error("%s%s", ERROR, error)
         return 1
     except KeyboardInterrupt:
         return 130
-    except (Exception, SystemExit):
-        log.exception("The job failed.")
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        log.exception("%s%r, in line %s of %s.", ERROR, error, place.lineno, place.filename)
         return 1
     return 0

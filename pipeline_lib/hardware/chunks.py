@@ -20,6 +20,8 @@ Work = Callable[[slice], Tensor]
 SECONDS_A_TURN = 2
 # Activations that stay in the processor's cache are faster than larger batches.
 CPU_CHUNK_BYTES = 32 * 2**20
+# But each chunk reads the weights anew, so it is some times their size, within a limit.
+CHUNK_TO_WEIGHTS, MOST_CPU_CHUNK_BYTES = 5, 256 * 2**20
 # cuBLAS and cuDNN allocate behind torch's back, and have their own words for failing to.
 OUT_OF_MEMORY = (
     "out of memory",
@@ -36,13 +38,13 @@ def is_out_of_memory(error: Exception) -> bool:
     return is_said or isinstance(error, torch.OutOfMemoryError | MemoryError)
 
 
-def chunk_for(device: torch.device, bytes_per_image: int) -> int:
+def chunk_for(device: torch.device, bytes_per_image: int, weight_bytes: int = 0) -> int:
     """On a GPU it leaves room for temporary values, and for the jobs that share the card."""
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
         budget = min(free // 2, total // 4)
     else:
-        budget = CPU_CHUNK_BYTES
+        budget = min(max(CPU_CHUNK_BYTES, CHUNK_TO_WEIGHTS * weight_bytes), MOST_CPU_CHUNK_BYTES)
     return max(budget // max(bytes_per_image, 1), 1)
 
 

@@ -1,8 +1,10 @@
 """Says what is left to compute, and how long this machine will take over it."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
+from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Task
 from pipeline_lib.launch.survey import Survey
 
@@ -26,17 +28,24 @@ def work_left(pending: Sequence[Task]) -> str:
     return f"To compute: {listed}." if pending else "Everything is cached."
 
 
+def seconds_left(survey: Survey, pending: Sequence[Task], cores: int) -> float:
+    lanes = cores if _is_on_images(pending) else min(cores, len(pending))
+    return max(survey.cpu_seconds / lanes, survey.gpu_seconds / max(survey.gpus, 1))
+
+
+def _is_on_images(pending: Sequence[Task]) -> bool:
+    return any(task.spec.step.uses_gpu for task in pending)
+
+
 def time_left(survey: Survey, pending: Sequence[Task], cores: int) -> str:
-    on_images = any(task.spec.step.uses_gpu for task in pending)
-    seconds = survey.cpu_seconds / (cores if on_images else min(cores, len(pending)))
+    seconds = seconds_left(survey, pending, cores)
     if survey.gpus:
-        seconds = max(seconds, survey.gpu_seconds / survey.gpus)
         text = (
             f"Expect {_duration(seconds)} on {_counted(survey.gpus, 'GPU')} and "
             f"{_counted(cores, 'core')}, less what compiling and sharing a GPU gain."
         )
     else:
-        opening = "With no GPU, expect" if on_images else "Expect"
+        opening = "With no GPU, expect" if _is_on_images(pending) else "Expect"
         text = f"{opening} {_duration(seconds)} on {_counted(cores, 'core')}."
     if survey.unpriced:
         text += (
@@ -49,3 +58,30 @@ def time_left(survey: Survey, pending: Sequence[Task], cores: int) -> str:
             "and `perturblab run --preset demo` (minutes)."
         )
     return text
+
+
+class Countdown:
+    """The time left. It starts from the estimate, and trusts the run's own pace more and more."""
+
+    def __init__(self, prices: dict[Artifact, float], seconds: float | None = None) -> None:
+        """With no estimate in `seconds`, as on a cluster, it only counts."""
+        self._left, self._total, self._estimate = dict(prices), sum(prices.values()), seconds
+        self._began = time.monotonic()
+        self._end = self._began + (seconds or 0)
+        self.share_done = 0.0
+
+    @property
+    def jobs_left(self) -> int:
+        return len(self._left)
+
+    def finish(self, job: Artifact) -> None:
+        self._left.pop(job, None)
+        now, share_left = time.monotonic(), sum(self._left.values()) / self._total
+        whole_run = now - self._began + share_left * (self._estimate or 0)
+        self._end, self.share_done = now + share_left * whole_run, 1 - share_left
+
+    def in_words(self) -> str:
+        if self._estimate is None or not self._left:
+            return ""
+        left = self._end - time.monotonic()
+        return f", {_duration(left)} left" if left > -10 else ", and later than expected"

@@ -14,7 +14,8 @@ from pipeline_lib.engine.artifact import Artifact, side_file
 from pipeline_lib.engine.housekeeping import lock_folder
 from pipeline_lib.engine.staleness import find_work
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.launch.estimate import work_left
+from pipeline_lib.hardware.cores import usable
+from pipeline_lib.launch.estimate import Countdown, seconds_left, time_left, work_left
 from pipeline_lib.launch.local import LocalMachine
 from pipeline_lib.launch.slurm import count_preemption_as_failure
 from pipeline_lib.launch.targets import ALL, Plan, requests_of
@@ -90,7 +91,7 @@ class Invocation:
         settings = self._workflow.dag_settings
         settings.forcerun = {*settings.forcerun, *outdated}
 
-    def start(self) -> str:
+    def start(self) -> tuple[str, Countdown]:
         """Takes the folder, writes the orders of the jobs to run, and returns what to announce."""
         hold_folder()
         graph, jobs = self.plan.graph, self._workflow.dag.needrun_jobs()
@@ -106,12 +107,17 @@ class Invocation:
 
         lines = [f"{each.path} is damaged, and will be made again." for each in self.work.damaged]
         lines.append(work_left(pending))
+        countdown = Countdown(dict.fromkeys((task.output for task in pending), 1))
         if not self.machine:
             count_preemption_as_failure()
         elif pending:
             with plain_errors():
-                lines += self.machine.get_ready(graph, pending)
+                survey, count = self.machine.get_ready(graph, pending), usable(self.machine.cores)
+            if survey:
+                lines.append(time_left(survey, pending, count))
+                prices = dict(zip((task.output for task in pending), survey.prices, strict=True))
+                countdown = Countdown(prices, seconds_left(survey, pending, count))
         steps = {task.output.step for task in pending}
         for planned in self.plan.planned.values():
             lines += [notice for step, notice in planned.notices.items() if step in steps]
-        return "\n".join(dict.fromkeys(lines))
+        return "\n".join(dict.fromkeys(lines)), countdown

@@ -17,6 +17,7 @@ from pipeline_lib.files import read_json
 from pipeline_lib.launch.invocation import Invocation, hold_folder, plain_errors
 from pipeline_lib.launch.local import LocalMachine
 from pipeline_lib.launch.targets import is_result_file
+from pipeline_lib.launch.terminal import take_over
 
 PerJob = Callable[[Any], Any]
 
@@ -47,6 +48,7 @@ class Link:
         self._machine: LocalMachine | None = None
         self._tasks: dict[str, Task] = {}
         self._pending = Counter[str]()
+        self._terminal = None if workflow.remote_exec else take_over(workflow)
         if not workflow.remote_exec:
             # Snakemake tells a Snakefile neither the targets nor the executor. It knows both when
             # it sets out to find the jobs, so that is when we plan.
@@ -134,5 +136,11 @@ class Link:
             return []
         return [t for t in invocation.targets if is_result_file(t, invocation.plan.config)]
 
-    def start(self) -> str:
-        return self._invocation.start() if self._invocation else ""
+    def start(self) -> None:
+        if not self._invocation:
+            return
+        announcement, countdown = self._invocation.start()
+        if self._terminal:
+            self._terminal.begin(announcement, countdown, is_local=bool(self._machine))
+        else:
+            self._workflow.logger_manager.logger.warning(announcement)

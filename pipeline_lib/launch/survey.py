@@ -5,7 +5,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,6 +30,8 @@ class Survey:
     gpu_seconds: float = 0
     unpriced: int = 0
     """How many jobs could not be timed."""
+    prices: list[float] = field(default_factory=list)
+    """The seconds of each job, in their order."""
 
 
 def _price(spec: Spec, pricing: Pricing) -> float | None:
@@ -59,13 +61,15 @@ def take(
     pricing = Pricing(specs, torch.device("cuda" if gpus else "cpu"), may_run_users_code)
     with one_thread():
         prices = [_price(job, pricing) for job in jobs]
-        overhead = (STEPS_A_RUN + STEPS_A_JOB * len(jobs)) * step_seconds()
+        step = step_seconds()
+    overhead = (STEPS_A_RUN + STEPS_A_JOB * len(jobs)) * step
     on_gpu = [p or 0 for p, job in zip(prices, jobs, strict=True) if gpus and job.step.uses_gpu]
     return Survey(
         gpus=gpus,
         cpu_seconds=overhead + sum(filter(None, prices)) - sum(on_gpu),
         gpu_seconds=sum(on_gpu),
         unpriced=prices.count(None),
+        prices=[(price or 0) + STEPS_A_JOB * step for price in prices],
     )
 
 

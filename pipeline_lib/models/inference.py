@@ -100,6 +100,10 @@ class InferenceModel:
         twin.model = rewrite(copy.deepcopy(self.model), **options)
         return twin
 
+    @property
+    def weight_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.model.parameters())
+
     @true_float32()
     def bytes_per_image(self, probe: Tensor) -> int:
         """The activations that a backward pass keeps."""
@@ -123,7 +127,8 @@ class Predictor:
         probe = probe[:2].to(device, torch.float32)
         self.models, self.device = [InferenceModel(model, probe) for model in models], device
         largest = max(model.bytes_per_image(probe) for model in self.models)
-        self.chunks = Chunks(chunk_for(device, largest), device)
+        weights = max(model.weight_bytes for model in self.models)
+        self.chunks = Chunks(chunk_for(device, largest, weights), device)
 
     @torch.no_grad()
     @true_float32()

@@ -1,8 +1,8 @@
 """Writes one study's tables, figures, claims and part of the report as one cached folder."""
 
 import shutil
-from collections.abc import Collection
-from dataclasses import asdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,29 @@ import pandas as pd
 
 from pipeline_lib.engine.receipts import SUMMARY
 from pipeline_lib.files import temporary_beside, write_bytes, write_json
+from pipeline_lib.reporting.claims import Claim
 from pipeline_lib.reporting.declared import Heading
-from pipeline_lib.reporting.formats import csv_text, render_table
+from pipeline_lib.reporting.formats import csv_text, render_table, table_html
+from pipeline_lib.reporting.glossary import Glossary
 from pipeline_lib.reporting.pages import render
+from pipeline_lib.reporting.publication import CLAIM_COLUMNS
 from pipeline_lib.reporting.style import Plot
-from pipeline_lib.reporting.tables import Claim, Table
+from pipeline_lib.reporting.tables import Table
+
+
+@dataclass(frozen=True)
+class Story:
+    """What the report says of a study, beside its tables."""
+
+    findings: Sequence[str] = ()
+    """The first is the headline."""
+    plots: Sequence[Plot] = ()
+    """The first shows the headline."""
+    claims: Sequence[Claim] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """As a `Glossary` takes them."""
+    links: Mapping[str, str] = field(default_factory=dict)
+    """To pages among the study's other files."""
 
 
 def write_folder_artifact(output: Path, files: dict[str, bytes], summary: dict[str, Any]) -> None:
@@ -26,47 +44,61 @@ def write_folder_artifact(output: Path, files: dict[str, bytes], summary: dict[s
     folder.rename(output)
 
 
+def _html(story: Story, tables: list[Table], files: dict[str, bytes]) -> dict[str, str]:
+    """The opening, and the section. Their parts are made in the order in which they are read."""
+    glossary = Glossary(story.terms)
+
+    def figure(plot: Plot, *said_before: str) -> str:
+        terms = glossary.new_in(*said_before, plot.caption, *plot.words)
+        return render("figure.html", plot=plot, png=files[f"figures/{plot.id}.png"], terms=terms)
+
+    opening = figure(story.plots[0], *story.findings) if story.plots else ""
+    parts, plots = [], story.plots[1:]
+    for table in tables:
+        claims = [claim for claim in story.claims if claim.table == table.id]
+        said = (f"{claim.claim} {claim.evidence}" for claim in claims)
+        parts.append(table_html(table, terms=glossary.new_in(*table.words, *said), claims=claims))
+        parts += [figure(plot) for plot in plots if plot.after == table.id]
+    ids = [table.id for table in tables]
+    others = [figure(plot) for plot in plots if plot.after not in ids]
+    return {
+        "opening": opening,
+        "section": render("section.html", tables=tables, parts=parts, others=others),
+    }
+
+
 def write_bundle(
     output: Path,
     *,
     heading: Heading,
     scale: str,
     tables: list[Table],
-    claims: list[Claim],
-    plots: list[Plot],
+    story: Story,
     uncounted: Collection[str] = (),
-    findings: Collection[str] = (),
-    links: dict[str, str] | None = None,
     other_files: dict[str, bytes] | None = None,
 ) -> None:
-    """`scale` describes data and size. `uncounted` tables stay out of the mean distance.
-
-    A study that reproduces no source has `findings`, and may link to pages among its `other_files`.
-    """
-    files, fragments = dict(other_files or {}), []
-    note = scale + (" Not the published setting." if heading.departures else "")
+    """`scale` describes data and size. `uncounted` tables stay out of the mean distance."""
+    files = dict(other_files or {})
+    is_cited = any(table.frame.published.notna().any() for table in tables)
+    note = scale + " Not the published setting." * (is_cited and bool(heading.departures))
     for table in tables:
         texts = render_table(table, note)
-        fragments.append(texts.pop("html"))
         files |= {f"tables/{table.id}.{suffix}": text.encode() for suffix, text in texts.items()}
-    for plot in plots:
+    for plot in story.plots:
         files |= {f"figures/{plot.id}.{suffix}": plot.encoded(suffix) for suffix in ("png", "pdf")}
-    figures = [(plot.id, plot.caption, files[f"figures/{plot.id}.png"]) for plot in plots]
-    section = render("section.html", tables=tables, fragments=fragments, figures=figures)
     distances = [gap for t in tables if t.id not in uncounted for gap in t.distance()]
-    frame = pd.DataFrame(map(asdict, claims), columns=["claim", "holds", "evidence"])
-    items: list[Table | Plot] = [*tables, *plots]
+    claims = [asdict(claim) | {"holds": claim.verdict == "holds"} for claim in story.claims]
+    items: list[Table | Plot] = [*tables, *story.plots]
     summary = {
         "title": heading.title,
         "scale": scale,
         "departures": heading.departures,
-        "claims": frame.to_dict("records"),
-        "claims_csv": csv_text(frame),
+        "claims": claims,
+        "claims_csv": csv_text(pd.DataFrame(claims, columns=CLAIM_COLUMNS)),
         "cited_cells": len(distances),
         "mean_distance": sum(distances) / len(distances) if distances else None,
-        "section": section,
         "captions": {item.id: f"{item.caption} {note}" for item in items},
-        "findings": list(findings),
-        "links": links or {},
+        "findings": list(story.findings),
+        "links": dict(story.links),
     }
-    write_folder_artifact(output, files, summary)
+    write_folder_artifact(output, files, summary | _html(story, tables, files))

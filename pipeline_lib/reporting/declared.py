@@ -42,6 +42,10 @@ class DeclaredTable(Record, Generic[Measure]):
         found = [figures.get((table, *each)) for each in labels]
         return self.model_copy(update={"published": found})
 
+    def uncited(self) -> Self:
+        """For other data than the source's. The columns stay, and are empty."""
+        return self.model_copy(update={"published": self.published and [None] * len(self.cells)})
+
 
 class Heading(Record):
     """What a study's part of the report says of the run as a whole."""

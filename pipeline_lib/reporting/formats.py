@@ -1,16 +1,18 @@
 """Tables as CSV, Markdown, LaTeX and HTML. Users' text stays text in each."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pipeline_lib.reporting.claims import Claim
 from pipeline_lib.reporting.pages import render
 from pipeline_lib.reporting.tables import Table
 
-LATEX_ROWS_A_PAGE = 22
+LATEX_ROWS_A_PAGE, UNFOLDED_ROWS = 22, 15
 
 
 def csv_text(frame: pd.DataFrame) -> str:
@@ -61,7 +63,7 @@ def _cell(row: dict[str, Any], percent: bool, keys: list[str]) -> Cell:
     return Cell(value + mark, interval, with_spread("published", "published_sd"), attack)
 
 
-def _layout(table: Table, note: str) -> dict[str, Any]:
+def _layout(table: Table) -> dict[str, Any]:
     """The source's layout: a line per row key, in which a repeated leading key is left blank."""
     columns, lines = list(table.frame[table.column].unique()), dict[tuple[str, ...], Any]()
     for row in table.frame.to_dict("records"):
@@ -81,15 +83,20 @@ def _layout(table: Table, note: str) -> dict[str, Any]:
     if "collapsed" in table.frame and table.frame.collapsed.sum():
         legend.append("†n: n fits collapsed; they stay in the mean.")
     caption = " ".join([table.caption, *legend])
-    return {"table": table, "columns": columns, "body": body, "caption": caption, "note": note}
+    return {"table": table, "columns": columns, "body": body, "caption": caption}
 
 
 def render_table(table: Table, note: str) -> dict[str, str]:
     """By suffix. `note` says which data made the table, for the formats that travel alone."""
-    layout = _layout(table, note)
+    layout = _layout(table) | {"note": note}
     return {
         "csv": csv_text(table.frame),
         "md": render("table.md.jinja", **layout),
         "tex": render("table.tex.jinja", **layout, page=LATEX_ROWS_A_PAGE),
-        "html": render("table.html", **layout),
     }
+
+
+def table_html(table: Table, terms: Sequence[str] = (), claims: Sequence[Claim] = ()) -> str:
+    layout = _layout(table)
+    is_folded = len(layout["body"]) > UNFOLDED_ROWS
+    return render("table.html", **layout, terms=terms, claims=claims, is_folded=is_folded)

@@ -9,6 +9,8 @@ from pipeline_lib.engine.hashes import digest
 from pipeline_lib.files import write_json
 from pipeline_lib.settings import Compute
 
+CLAIM_COLUMNS = ["claim", "holds", "evidence", "verdict"]
+
 
 class PublishedStudy(Record):
     rendered: Artifact

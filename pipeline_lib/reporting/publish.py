@@ -3,8 +3,11 @@
 A study that was not asked for stays as it is, as long as its settings are those of the config.
 """
 
+import csv
+import io
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +21,7 @@ from pipeline_lib.engine.hashes import Hashes
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import read_json
 from pipeline_lib.reporting.pages import render
-from pipeline_lib.reporting.publication import Publication
+from pipeline_lib.reporting.publication import CLAIM_COLUMNS, Publication
 from pipeline_lib.reporting.results_folder import Origin, ResultsFolder
 
 REPORT, CLAIMS = "report.html", "claims.csv"
@@ -58,6 +61,8 @@ def _from_cache(study: str, publication: Publication, folder: ResultsFolder) -> 
         facts |= {
             "summary": str(asked.rendered.path / receipts.SUMMARY),
             "claims": summary["claims_csv"],
+            "headline": f"{summary['title']}. {summary['findings'][0]}",
+            "as_published": bool(summary["cited_cells"]) and not summary["departures"],
         }
         settings = {study: asked.settings, "compute": publication.compute.model_dump()}
         text = yaml.safe_dump(
@@ -95,13 +100,26 @@ def _part(study: str, publication: Publication, folder: ResultsFolder) -> Part |
     return replace(earlier, facts=earlier.facts | {"files": files}, new=part.new)
 
 
+def _joined_claims(parts: Iterable[Part]) -> str:
+    """A study that stays may be from before claims had a `verdict`."""
+    writer = csv.DictWriter(text := io.StringIO(), CLAIM_COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for part in parts:
+        for row in csv.DictReader(io.StringIO(part.facts["claims"])):
+            writer.writerow({"verdict": "holds" if row["holds"] == "True" else "undecided"} | row)
+    return text.getvalue()
+
+
 def _pages(name: str, parts: dict[str, Part]) -> dict[str, bytes]:
     if not parts:
         return {}
-    lists = [part.facts["claims"].partition("\n") for part in parts.values()]
-    claims = f"{lists[0][0]}\n{''.join(rows for _, _, rows in lists)}"
-    report = render("report.html", name=name, studies={k: part.html for k, part in parts.items()})
-    return {CLAIMS: claims.encode(), REPORT: report.encode()}
+    is_misnamed = name == "paper" and not all(p.facts.get("as_published") for p in parts.values())
+    report = render(
+        "report.html",
+        title=" and ".join(parts) if is_misnamed else name,
+        studies={study: part.html for study, part in parts.items()},
+    )
+    return {CLAIMS: _joined_claims(parts.values()).encode(), REPORT: report.encode()}
 
 
 def publish(publication: Publication) -> list[str]:
@@ -129,6 +147,7 @@ def publish(publication: Publication) -> list[str]:
         lines.append(f"The {study} study was not asked for, and stays as an earlier run made it.")
     if any(asked.tables_only for asked in publication.studies.values()):
         return [*lines, *(f"Wrote {folder.path / name}" for name in new)]
+    lines += [parts[study].facts["headline"] for study in publication.studies]
     return [*lines, f"Open {folder.path / REPORT}"]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 from pipeline_lib.reporting.tables import Table
@@ -37,7 +38,13 @@ class Plot:
     id: str
     caption: str
     figure: Figure
+    after: str = ""
+    """The id of the table that it follows in the report."""
     photographs: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        return [text.get_text() for text in self.figure.findobj(Text)]
 
     def encoded(self, suffix: str) -> bytes:
         buffer = io.BytesIO()
@@ -76,6 +83,28 @@ def curves(axes: Axes, frame: pd.DataFrame, x: str, by: str) -> None:
     axes.legend(
         loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, fontsize=8, columnspacing=1
     )
+
+
+def key_to_curves(tables: Iterable[Table]) -> str:
+    is_cited = any(table.frame.published.notna().any() for table in tables)
+    return f"Bands are 95% intervals{', and hollow markers published figures' * is_cited}."
+
+
+def bars(frame: pd.DataFrame, groups: str, *, by: str, label: str) -> Figure:
+    """Rates in percent with their intervals: a bar per value of `by` in each of the `groups`."""
+    names, kinds = list(frame[groups].unique()), frame[by].nunique()
+    figure = Figure((6.5, 1.2 + 0.19 * kinds * len(names)), layout="constrained")
+    axes, thickness = figure.subplots(), 0.8 / kinds
+    for number, (kind, rows) in enumerate(frame.groupby(by, sort=False)):
+        places = [names.index(n) + thickness * (number - (kinds - 1) / 2) for n in rows[groups]]
+        errors = 100 * np.array([rows.value - rows.low, rows.high - rows.value])
+        style: dict[str, Any] = {"color": COLOURS[number], "error_kw": {"lw": 0.7}}
+        axes.barh(places, 100 * rows.value, 0.92 * thickness, xerr=errors, label=kind, **style)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel=label, xlim=(0, 100))
+    axes.invert_yaxis()
+    legend(figure, axes)
+    return figure
 
 
 def heat_map(axes: Axes, grid: pd.DataFrame, *, top: float) -> None:

@@ -51,12 +51,28 @@ class Table:
             percent=declared.percent,
         )
 
+    def cell(self, *labels: str) -> Row:
+        return self.frame.set_index([*self.rows, self.column]).T[labels].to_dict()
+
+    @property
+    def words(self) -> list[str]:
+        """All that it shows but its numbers."""
+        keys = [*self.rows, self.column]
+        return [self.title, self.caption, *keys, *map(str, pd.unique(self.frame[keys].stack()))]
+
     def distance(self) -> pd.Series:
         """How far each cell that has a published figure is from it."""
         return (self.frame.value - self.frame.published).abs().dropna()
 
 
-def over_repeats(values: Any, bounds: tuple[float, float] = (0, 1), clusters: Any = None) -> Row:
+def percent_in_words(cell: Row) -> str:
+    interval = f" [{100 * cell['low']:.1f}, {100 * cell['high']:.1f}]"
+    return f"{cell['value']:.1%}{interval if pd.notna(cell['low']) else ''}"
+
+
+def over_repeats(
+    values: Any, bounds: tuple[float, float] = (0, 1), clusters: Any = None, miss: float = 0.05
+) -> Row:
     """The mean, standard deviation and t interval. One repeat has no spread.
 
     Repeats that share something, such as their target, have the same number in `clusters`. If there
@@ -71,13 +87,6 @@ def over_repeats(values: Any, bounds: tuple[float, float] = (0, 1), clusters: An
         deviations = np.bincount(np.unique(clusters, return_inverse=True)[1], deviations)
     count = len(deviations)
     error = np.sqrt(count / (count - 1) * (deviations**2).sum()) / len(values)
-    half = stats.t.ppf(0.975, count - 1) * error
+    half = stats.t.ppf(1 - miss / 2, count - 1) * error
     low, high = np.clip([mean - half, mean + half], *bounds)
     return {"value": mean, "low": low, "high": high, "sd": float(values.std(ddof=1))}
-
-
-@dataclass(frozen=True)
-class Claim:
-    claim: str
-    holds: bool
-    evidence: str

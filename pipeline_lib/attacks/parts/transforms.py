@@ -10,9 +10,8 @@ from pipeline_lib.attacks.parts.sampling import piece_of, resample, shuffled_and
 from pipeline_lib.attacks.state import State
 
 # What `alter_blocks` can do to a block.
-ROLL_DOWN, ROLL_ACROSS, FLIP_DOWN, FLIP_ACROSS, HALF_TURN, DARKEN, ADD_NOISE = ALTERATIONS = range(
-    7
-)
+ALTERATIONS = range(7)
+ROLL_DOWN, ROLL_ACROSS, FLIP_DOWN, FLIP_ACROSS, HALF_TURN, DARKEN, ADD_NOISE = ALTERATIONS
 
 
 def resize_and_pad(
@@ -84,24 +83,33 @@ def alter_blocks(images: Tensor, state: State, blocks: int = 3, noise: float = 1
 
 
 def warp(
-    images: Tensor, state: State, zoom: float = 1.5, degrees: float = 20.0, shift: float = 0.1
+    images: Tensor,
+    state: State,
+    zoom: float = 1.5,
+    degrees: float = 20.0,
+    shift: float = 0.1,
+    mirror: float = 0.5,
 ) -> Tensor:
-    """Stretched by up to `zoom` either way, turned, moved by a share of the size, and mirrored."""
+    """Stretched by up to `zoom` either way, turned, and moved by a share of the size.
+
+    A share of the images is mirrored.
+    """
     draws = (2 * state.uniform(7) - 1).T[..., None, None]
     (height, width), angle = images.shape[2:], draws[0] * math.radians(degrees)
     rows, columns = (torch.arange(n, device=images.device) - (n - 1) / 2 for n in (height, width))
     down = rows[:, None] * zoom ** (0.75 * draws[1] + 0.25 * draws[2])
-    across = columns * zoom ** (0.75 * draws[1] + 0.25 * draws[3]) * draws[4].sign()
-    rows = (
-        angle.cos() * down + (height - 1) / 2 + draws[5] * shift * height
-    ) + angle.sin() * across
-    columns = (
-        angle.cos() * across + (width - 1) / 2 + draws[6] * shift * width
-    ) - angle.sin() * down
+    across = columns * zoom ** (0.75 * draws[1] + 0.25 * draws[3])
+    across = torch.where(draws[4] < 2 * mirror - 1, -across, across)
+    top, left = (
+        (height - 1) / 2 + draws[5] * shift * height,
+        (width - 1) / 2 + draws[6] * shift * width,
+    )
+    rows = top + angle.cos() * down + angle.sin() * across
+    columns = left + angle.cos() * across - angle.sin() * down
     return resample(images, rows, columns, state.problem.bounds[0])
 
 
-def recolour(images: Tensor, state: State, contrast: float = 2.0, tint: float = 0.1) -> Tensor:
+def recolour(images: Tensor, state: State, contrast: float = 1.5, tint: float = 0.05) -> Tensor:
     """Contrast changes by up to that factor, and each channel by a share of the image range."""
     gain = contrast ** (2 * state.uniform(1, 1, 1) - 1)
     tints = (2 * state.uniform(images.shape[1], 1, 1) - 1) * tint * state.problem.span

@@ -69,7 +69,9 @@ class Render(Spec):
     heading: Heading
     data: str
     images: Artifact
-    models_and_epsilon: str
+    models: str
+    attack: str
+    """A sentence on each."""
     tables: dict[str, DecompositionTable]
     comparison: Artifact | None
     """The check that no checkpoint repeats another model."""

@@ -55,15 +55,19 @@ def _exports(experiments: Experiments, needs: Needs) -> dict[str, Artifact]:
     return files
 
 
-def _models_and_epsilon(experiments: Experiments) -> str:
+def _models(experiments: Experiments) -> str:
     count = sum(len(pool.attackable) + len(pool.held_out) for pool in experiments.pools)
     altered = any(
         each.options and ":" not in each.builder for each in experiments.study.architectures
     )
-    (low, high), attack = experiments.study.pixel_range, experiments.study.attack
+    return f"{count} models{' of altered size' if altered else ''}."
+
+
+def _attack(study: Decomposition) -> str:
+    (low, high), attack = study.pixel_range, study.attack
     return (
-        f"{count} models{' of altered size' if altered else ''}; "
-        f"{attack_name(attack)} at epsilon {attack.epsilon:.3g} on images in [{low:g}, {high:g}]."
+        f"Attack: {attack_name(attack)} at {attack.norm} epsilon {attack.epsilon:.3g}, "
+        f"on images in [{low:g}, {high:g}]."
     )
 
 
@@ -76,10 +80,12 @@ def _grey_levels(study: Decomposition) -> str:
 
 
 def _declared(id: str, experiments: Experiments) -> DecompositionTable:
-    table = TABLES[id].declare(experiments)
-    if not TABLES[id].uses_the_configured_attack:
-        return table
-    caption = f"{table.caption} Attack: {attack_name(experiments.study.attack)}."
+    table, attack = TABLES[id].declare(experiments), experiments.study.attack
+    used = {
+        "method": f" Attack: {attack_name(attack)}.",
+        "epsilon": f" Epsilon: {attack.epsilon:.3g}.",
+    }
+    caption = table.caption + "".join(used[setting] for setting in TABLES[id].uses)
     return table.model_copy(update={"caption": caption})
 
 
@@ -97,7 +103,8 @@ def plan(graph: Graph, study: Decomposition, compute: Compute, only: str | None)
         heading=heading(TITLE, differing),
         data=experiments.source.name,
         images=experiments.test_images,
-        models_and_epsilon=_models_and_epsilon(experiments),
+        models=_models(experiments),
+        attack=_attack(study),
         tables={id: _declared(id, experiments) for id in ([only] if only else wanted)},
         comparison=experiments.comparison,
         tables_only=bool(only),

@@ -38,8 +38,8 @@ def memguard_itself(experiments: Experiments) -> MembershipTable:
         title="MemGuard",
         caption=f"On the {2 * experiments.study.members:,} audited records of {whose}. "
         "Distortion is L1. "
-        "Undefended records are those for which phase I found no noise. The own attack knows only "
-        "a shadow model, and its published figures are those of MemGuard's original code.",
+        "Undefended records are those for which MemGuard found no noise. The own attack knows only "
+        "a shadow model. Any published figures are those of MemGuard's original code.",
         keys=["budget", "measure"],
         cells=[
             (

@@ -230,6 +230,7 @@ class Render(Spec):
 
     heading: Heading
     scale: str
+    records: Artifact
     tables: dict[str, MembershipTable]
     curves: Curves | None
     """With none, there are no figures and no claims."""

@@ -44,6 +44,7 @@ def plan(graph: Graph, study: Membership, compute: Compute, only: str | None) ->
         scale=f"Data: {experiments.source.name}, {study.members:,} members and as many "
         f"non-members. {study.repeats} repeats of {study.smoothing.epochs} epochs, "
         f"on {counted_targets(len(experiments.shuffles))}.",
+        records=experiments.shuffles[0].records.file,
         tables=tables,
         curves=None if only else _curves(experiments),
     )

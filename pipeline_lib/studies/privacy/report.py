@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline_lib.audit.catalogue import LABELS, MEASURES
+from pipeline_lib.audit.catalogue import LABELS, LEAK_TERMS, MEASURES
 from pipeline_lib.audit.report import attack_cells, estimate_of
 from pipeline_lib.reporting.declared import DeclaredTable, Labels
 from pipeline_lib.reporting.style import GREY, Plot, look, panels
@@ -14,6 +14,10 @@ from pipeline_lib.reporting.tables import Row, Table
 
 TPR = "tpr_at_1pct_fpr"
 CHANCE = {TPR: 0.01, "auc": 0.5}
+TERMS = LEAK_TERMS | {
+    "[Ee]psilon": "Epsilon limits how much one record can change a model; smaller is more private.",
+    "DP-SGD": "DP-SGD trains with clipped and noisy gradients, and so guarantees an epsilon.",
+}
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,7 @@ def tradeoff(audits: list[Audited]) -> Table:
     ]
     declared = DeclaredTable[Row](
         title="Which defence to ship",
-        caption="Accuracy is on the non-members. TPR at 1% FPR is the share of members that an "
-        "attack names while it wrongly names 1% of the others; guessing gives 0.01, and an AUC of "
+        caption="Accuracy is on the non-members. Guessing gives a TPR of 0.01, and an AUC of "
         "0.5. Each figure is that of the strongest attack, which is picked on the same records and "
         "so runs a little high where nothing leaks. Queries are for each record, by the attack "
         f"with the highest {MEASURES[measure]}. The bound on differential privacy's epsilon holds "

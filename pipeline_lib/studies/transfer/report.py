@@ -5,10 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline_lib.attacks.scores import Estimate
-from pipeline_lib.reporting.style import COLOURS, Plot, heat_map, legend, look, panels
+from pipeline_lib.reporting.bundle import Story
+from pipeline_lib.reporting.style import COLOURS, Plot, bars, heat_map, legend, look, panels
 from pipeline_lib.reporting.tables import Table
 from pipeline_lib.studies.transfer.results import Results
 from pipeline_lib.studies.transfer.specs import MEAN, Rate
+
+TERMS = {
+    "victims?|surrogates?": "An attack is made on the surrogate, and transfers if it also fools a "
+    "victim, which it never saw. Epsilon limits how far it may change each pixel.",
+    "success rate": "The success rate counts only the images that a victim got right before.",
+    "gradients": "A gradient is one backward pass of one image through one model: an attack's "
+    "cost.",
+    "data direction": "The data direction is an attack on further models, which are neither "
+    "surrogates nor victims. It holds what is adversarial about an image whatever the model.",
+}
 
 
 def _percent(estimate: Estimate, unit: str = "%") -> str:
@@ -16,7 +27,7 @@ def _percent(estimate: Estimate, unit: str = "%") -> str:
     return f"{100 * estimate.value:.1f}{unit} [{100 * low:.1f}, {100 * high:.1f}]"
 
 
-def findings(results: Results, budget: Table) -> Iterator[str]:
+def _findings(results: Results, budget: Table) -> Iterator[str]:
     rates = {
         attack: rate
         for (attack, multiple, _), rate in results.spec.tables[budget.id].cells
@@ -44,7 +55,7 @@ def findings(results: Results, budget: Table) -> Iterator[str]:
             f" That is {_percent(means[best] - means[others[0]], ' points')} above the next best, "
             f"{others[0]}, with {gradients[others[0]]:g}."
         )
-    yield f"{text} Brackets are 95% intervals."
+    yield text
     accuracies = (
         f"{name} {results.accuracy(scored):.1%}"
         for name, scored in zip(results.spec.victims, rates[best].scored, strict=True)
@@ -76,29 +87,20 @@ def _by_victim(table: Table) -> Plot:
     figure, (axes,) = panels(1, height=1.2 + 0.35 * len(grid))
     figure.set_figwidth(4 + 0.55 * grid.shape[1])
     heat_map(axes, grid, top=1)
-    return Plot(table.id, "Success rate in percent, of each attack on each victim.", figure)
+    return Plot(
+        table.id, "Success rate in percent, of each attack on each victim.", figure, after=table.id
+    )
 
 
 def _components(table: Table) -> Plot:
     means = table.frame[table.frame.victim == MEAN].drop_duplicates(["attack", "part"], keep="last")
-    attacks = list(means.attack.unique())
-    figure, (axes,) = panels(1, height=1.3 + 0.5 * len(attacks))
-    figure.set_figwidth(6.5)
-    for number, (part, rows) in enumerate(means.groupby("part", sort=False)):
-        places = [attacks.index(attack) + 0.27 * (number - 1) for attack in rows.attack]
-        errors = 100 * np.array([rows.value - rows.low, rows.high - rows.value])
-        bars = {"color": COLOURS[number], "error_kw": {"lw": 0.7}}
-        axes.barh(places, 100 * rows.value, 0.25, xerr=errors, label=part, **bars)
-    axes.set_yticks(range(len(attacks)), attacks)
-    axes.set(xlabel="mean success rate, %", xlim=(0, 100))
-    axes.invert_yaxis()
-    legend(figure, axes)
+    figure = bars(means, "attack", by="part", label="mean success rate, %")
     caption = "Each perturbation, its part along the data direction, and the rest."
-    return Plot(table.id, caption, figure)
+    return Plot(table.id, caption, figure, after=table.id)
 
 
-def figures(tables: dict[str, Table]) -> Iterator[Plot]:
-    yield _budget(tables["transfer_budget"])
-    yield _by_victim(tables["transfer"])
+def story(results: Results, tables: dict[str, Table]) -> Story:
+    plots = [_budget(tables["transfer_budget"]), _by_victim(tables["transfer"])]
     if "transfer_components" in tables:
-        yield _components(tables["transfer_components"])
+        plots.append(_components(tables["transfer_components"]))
+    return Story(list(_findings(results, tables["transfer_budget"])), plots, terms=TERMS)

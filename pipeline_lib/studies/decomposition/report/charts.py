@@ -7,12 +7,19 @@ from pipeline_lib.reporting.style import (
     GREY,
     Plot,
     against_published,
+    bars,
     curves,
     heat_map,
+    key_to_curves,
     legend,
     panels,
 )
 from pipeline_lib.reporting.tables import Table
+
+
+def _components(table: Table) -> Plot:
+    figure = bars(table.frame, "models", by="perturbation", label="fooling ratio, %")
+    return Plot("components", "What each perturbation does to each group of models.", figure)
 
 
 def _trade_off(table: Table) -> Plot:
@@ -30,9 +37,8 @@ def _trade_off(table: Table) -> Plot:
     axes.set(xlabel="fooling ratio on the original", ylabel="fooling ratio on held-out models")
     axes.margins(0.1)
     legend(figure, axes)
-    return Plot(
-        "recombination", "What each mix of nr and noise (Table 3) gains and gives up.", figure
-    )
+    caption = "What each mix of nr and noise gains and gives up."
+    return Plot("recombination", caption, figure, after=table.id)
 
 
 def _sweeps(tables: list[Table]) -> Plot:
@@ -48,11 +54,8 @@ def _sweeps(tables: list[Table]) -> Plot:
                 panel.xaxis.set_minor_formatter("")
             panel.set_xticks(frame[x].astype(float).unique(), frame[x].unique())
     axes[0].set_ylabel("fooling ratio")
-    caption = (
-        "The sweeps of Tables 5 to 8; all but alpha on held-out models. Bands are 95% intervals, "
-        "and hollow markers are published figures."
-    )
-    return Plot("sweeps", caption, figure)
+    caption = "The tables that vary one setting; all but alpha on held-out models."
+    return Plot("sweeps", f"{caption} {key_to_curves(tables)}", figure, after=tables[-1].id)
 
 
 def _matrix(table: Table) -> Plot:
@@ -62,16 +65,17 @@ def _matrix(table: Table) -> Plot:
         heat_map(panel, rows.pivot_table("value", "source", "target", sort=False), top=top)
         panel.set_title(name)
     caption = "Fooling ratio in percent, from each source (rows) to held-out targets (columns)."
-    return Plot("transfer_matrix", caption, figure)
+    return Plot("transfer_matrix", caption, figure, after=table.id)
 
 
-def charts(tables: list[Table]) -> Iterator[Plot]:
-    by_id = {table.id: table for table in tables}
-    rates = [table for table in tables if table.percent]
-    yield from against_published("decomposition_against_published", rates, "fooling ratio")
-    if "table3" in by_id:
-        yield _trade_off(by_id["table3"])
-    if sweeps := [by_id[id] for n in range(5, 9) if (id := f"table{n}") in by_id]:
+def charts(tables: dict[str, Table]) -> Iterator[Plot]:
+    if "table1" in tables:
+        yield _components(tables["table1"])
+    if "table3" in tables:
+        yield _trade_off(tables["table3"])
+    if sweeps := [tables[id] for n in range(5, 9) if (id := f"table{n}") in tables]:
         yield _sweeps(sweeps)
-    if "transfer_matrix" in by_id:
-        yield _matrix(by_id["transfer_matrix"])
+    if "transfer_matrix" in tables:
+        yield _matrix(tables["transfer_matrix"])
+    rates = [table for table in tables.values() if table.percent]
+    yield from against_published("decomposition_against_published", rates, "fooling ratio")

@@ -44,7 +44,7 @@ def _examples(geometry: Arrays, about: dict[str, Any]) -> Plot:
         f"magnified {(high - low) / (2 * peak):.0f} times. Below each: the class that the "
         "original / a held-out model gives the image with that perturbation added."
     )
-    return Plot("examples", caption, figure, photographs=True)
+    return Plot("examples", caption, figure, after="table1", photographs=True)
 
 
 def _arrows(axes: Axes, tips: dict[str, tuple[float, float]], colours: list[str]) -> None:
@@ -72,10 +72,10 @@ def _angles(geometry: Arrays) -> Plot:
     spread.hist(angles, np.arange(0, max(angles.max(), 90) + 2, 1.5), color=COLOURS[0])
     spread.set(xlabel="angle between dx and nr, degrees", ylabel="images")
     caption = (
-        f"The paper's Figure 1, from measured means. dx and nr are {angles.mean():.0f} degrees "
+        f"The components' mean lengths. dx and nr are {angles.mean():.0f} degrees "
         f"apart on average. The largest entry of noise is {geometry['noise_peak'].max():.3g}."
     )
-    return Plot("angles", caption, figure)
+    return Plot("angles", caption, figure, after="coefficients")
 
 
 def _boundaries(geometry: Arrays, roles: list[str]) -> Plot:
@@ -98,10 +98,10 @@ def _boundaries(geometry: Arrays, roles: list[str]) -> Plot:
     axes[0].set_ylabel("along nr")
     legend(figure, axes[0])
     caption = (
-        "The paper's Figure 2, as real slices through the example images. Each line is where one "
+        "The plane of nr and noise, through each example image. Each line is where one "
         "model stops giving the true class; the original gives it in the shaded region."
     )
-    return Plot("boundaries", caption, figure)
+    return Plot("boundaries", caption, figure, after="coefficients")
 
 
 def pictures(path: Path) -> list[Plot]:

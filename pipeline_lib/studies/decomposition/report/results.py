@@ -67,7 +67,7 @@ class Results:
             options = read_json(tuned.path)["options"]
             choices.append(f"{attack} ({', '.join(f'{k} {v:g}' for k, v in options.items())})")
         if choices:
-            table.caption += f" {'; '.join(choices)}."
+            table.caption += f" Tuned on other images and models: {'; '.join(choices)}."
         rates = find(specs.Rate, declared.cells)
         table.caption += unmoved_in_words(
             self._arrays(rate.attacked.path)[UNMOVED][rate.perturbation]

@@ -16,13 +16,14 @@ class Declaration:
     needs: Needs
     comes_with: str = ""
     """Another table, whose presence in `tables` asks for this one too."""
-    uses_the_configured_attack: bool = True
+    uses: tuple[str, ...] = ("method", "epsilon")
+    """The settings of the configured attack that hold for all of its cells."""
 
 
 FIRST, SECOND = Needs(frozenset([0])), Needs(frozenset([1]))
 EVERY_ARCHITECTURE = Needs(equation_2=True)
 TABLES = {
-    "accuracy": Declaration(equation_2.accuracy, Needs(), uses_the_configured_attack=False),
+    "accuracy": Declaration(equation_2.accuracy, Needs(), uses=()),
     "table1": Declaration(partial(equation_1.noise, position=0), FIRST),
     "table1_by_model": Declaration(equation_1.by_model, FIRST, comes_with="table1"),
     "table2": Declaration(partial(equation_1.noise, position=1), SECOND),
@@ -31,7 +32,7 @@ TABLES = {
     "table4": Declaration(equation_2.architectures, EVERY_ARCHITECTURE),
     "table4_equation2": Declaration(equation_2.architectures_as_printed, EVERY_ARCHITECTURE),
     "table5": Declaration(equation_1.alphas, FIRST),
-    "table6": Declaration(equation_1.epsilons, FIRST),
+    "table6": Declaration(equation_1.epsilons, FIRST, uses=("method",)),
     "table7": Declaration(equation_1.iterations, FIRST),
     "table8": Declaration(equation_1.model_counts, FIRST),
     "controls": Declaration(equation_1.controls, FIRST),
@@ -39,10 +40,8 @@ TABLES = {
     "table1_rotated": Declaration(partial(equation_1.rotated, position=0), FIRST),
     "table2_rotated": Declaration(partial(equation_1.rotated, position=1), SECOND),
     "transfer_matrix": Declaration(equation_2.transfer_matrix, FIRST | SECOND | EVERY_ARCHITECTURE),
-    "transfer_attacks": Declaration(
-        contest.transfer_attacks, FIRST, uses_the_configured_attack=False
-    ),
+    "transfer_attacks": Declaration(contest.transfer_attacks, FIRST, uses=("epsilon",)),
     "transfer_attacks_by_model": Declaration(
-        contest.by_model, FIRST, comes_with="transfer_attacks", uses_the_configured_attack=False
+        contest.by_model, FIRST, comes_with="transfer_attacks", uses=("epsilon",)
     ),
 }

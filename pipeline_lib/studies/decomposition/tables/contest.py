@@ -29,7 +29,13 @@ ENTRANTS: dict[str, tuple[str, Grid]] = {
     ),
     "relay": (
         BUILT_IN_ATTACKS["relay"],
-        {"step": [0.5, 0.25, 1], "momentum": [0.8, 0.5, 0.9], "temperature": [0.5, 0.25, 1, 2]},
+        {
+            "step": [0.5, 0.25, 1],
+            "momentum": [0.85, 0.5],
+            "temperature": [1, 0.5, 0.25],
+            "variety": [0, 0.3],
+            "sharpness": [2, 0],
+        },
     ),
 }
 
@@ -61,9 +67,8 @@ def transfer_attacks(experiments: Experiments) -> DecompositionTable:
     return DecompositionTable(
         title="Attacks built to transfer",
         caption=f"On held-out models, from {gradients} gradients of {experiments.pools[0].name} "
-        "per image at one epsilon. The success rate counts the images that a model gets right, and "
-        f"the fooling ratio all.{own * (len(scored.perturbations) > len(tuned))} "
-        "Tuned on other images and models:",
+        "per image. The success rate counts the images that a model gets right, and "
+        f"the fooling ratio all.{own * (len(scored.perturbations) > len(tuned))}",
         keys=["measure", "attack", "models"],
         cells=[
             ((kind, name, column), scored.rate(name, *chosen, kind=kind))

@@ -1,125 +1,187 @@
 """The slides' observations and conclusions, each tested on this run's repeats."""
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
-from pipeline_lib.reporting.tables import Claim, over_repeats
+from pipeline_lib.reporting.claims import Claim, Condition, Interval, judge
+from pipeline_lib.reporting.tables import over_repeats
 from pipeline_lib.studies.membership.report.results import Results
 
 # A gain must pass a point to count, and "no better" allows two.
 GAIN, SLACK, NEAR_CHANCE = 0.01, 0.02, 0.05
-CONSTANTS = ("Const Vec", "Const Scaler")
+# "Varies widely": a standard deviation of over a point, and so many times that with no p.
+WIDE, WIDER = 0.01, 1.5
+CONSTANTS, LEARNED = ("Const Vec", "Const Scaler"), ("Linear", "Non-Linear")
+EVERY_P = (*LEARNED, *CONSTANTS)
+# The tables in which z is 1, a single draw, and averaged over draws.
+ONES, NOISY, EXPECTED = "exp2_deterministic", "exp2_randomized", "exp4_variants"
 
 
-def _judge(claim: str, differences: dict[str, pd.Series], bar: float, below: bool = False) -> Claim:
-    """`differences` hold a value for each target and repeat."""
-    found = {
-        name: over_repeats(values, (-1, 1), clusters=values.index.get_level_values("target"))
-        for name, values in differences.items()
-    }
-    holds = all(row["high"] < bar if below else row["low"] > bar for row in found.values())
-    evidence = "; ".join(
-        f"{name}: {row['value']:+.3f}"
-        + (f" [{row['low']:+.3f}, {row['high']:+.3f}]" if pd.notna(row["low"]) else " (one repeat)")
-        for name, row in found.items()
-    )
-    rule = f"Each 95% interval must lie {'below' if below else 'above'} {bar:g}."
-    return Claim(claim, holds, f"{evidence}. {rule}")
+def _difference(name: str, values: pd.Series, *, above: float, below: float) -> Condition:
+    """`values` has one for each target and repeat."""
+
+    def interval(miss: float) -> Interval:
+        targets = values.index.get_level_values("target")
+        row = over_repeats(values, (-1, 1), clusters=targets, miss=miss)
+        return row["low"], row["high"]
+
+    return Condition(name, values.mean(), interval, above, below)
 
 
-def claims(results: Results) -> Iterator[Claim]:
-    repeats = cache(results.repeats)
-    budgets = repeats("exp2_deterministic").budget.unique().tolist()
-    defended = [budget for budget in budgets if budget != "0"] or budgets
+def _gain(name: str, values: pd.Series) -> Condition:
+    return _difference(name, values, above=GAIN, below=math.inf)
 
-    def runs(table: str, *names: str) -> pd.DataFrame:
-        frame = repeats(table)
+
+def _no_gain(name: str, values: pd.Series) -> Condition:
+    return _difference(name, values, above=-math.inf, below=SLACK)
+
+
+def _at_chance(name: str, accuracies: pd.Series) -> Condition:
+    return _difference(f"{name} - 0.5", accuracies - 0.5, above=-NEAR_CHANCE, below=NEAR_CHANCE)
+
+
+def deviation(name: str, value: float, *, repeats: int, above: float) -> Condition:
+    """A standard deviation. Its cells share their repeats, so together they count as one."""
+
+    def interval(miss: float) -> Interval:
+        low, high = stats.chi2.ppf([1 - miss / 2, miss / 2], repeats - 1) / max(repeats - 1, 1)
+        return value / np.sqrt(low), value / np.sqrt(high)
+
+    return Condition(name, value, interval, above=above, written=".3f")
+
+
+def ratio_of_deviations(name: str, value: float, *, repeats: int, above: float) -> Condition:
+    def interval(miss: float) -> Interval:
+        factor = np.sqrt(stats.f.ppf(1 - miss / 2, repeats - 1, repeats - 1))
+        return value / factor, value * factor
+
+    return Condition(name, value, interval, above=above, written=".2f")
+
+
+class _Defended:
+    """The slides' attacks at the budgets above 0."""
+
+    def __init__(self, results: Results) -> None:
+        self._table = cache(results.repeats)
+        budgets = self._table(ONES).budget.unique().tolist()
+        self._budgets = [budget for budget in budgets if budget != "0"] or budgets
+        self.repeats = self._table(ONES).repeat.nunique()
+
+    def runs(self, table: str, *names: str) -> pd.DataFrame:
+        frame = self._table(table)
         chosen = frame["scale" if "scale" in frame else "variant"].isin(names) if names else True
-        return frame[frame.budget.isin(defended) & chosen]
+        return frame[frame.budget.isin(self._budgets) & chosen]
 
-    def mean(table: str, *names: str) -> pd.Series:
-        """Each repeat's accuracy, averaged over the budgets above 0."""
-        return runs(table, *names).groupby(["target", "repeat"]).accuracy.mean()
+    def mean(self, table: str, *names: str) -> pd.Series:
+        """Each repeat's accuracy, averaged over the budgets."""
+        return self.runs(table, *names).groupby(["target", "repeat"]).accuracy.mean()
 
-    def spread(table: str, *names: str) -> float:
-        return float(runs(table, *names).groupby(["variant", "budget"]).accuracy.std().mean())
+    def deviations(self, table: str, *names: str) -> pd.Series:
+        """Over the repeats, for each variant and budget."""
+        return self.runs(table, *names).groupby(["variant", "budget"]).accuracy.std()
 
-    none, ones, noisy = mean("exp2_deterministic", "None"), "exp2_deterministic", "exp2_randomized"
-    expected, learned = "exp4_variants", ("Linear", "Non-Linear")
-    yield _judge(
+
+def _one_draw(runs: _Defended) -> Iterator[Claim]:
+    none = runs.mean(ONES, "None")
+    yield judge(
         "Smoothing with a random constant p does no better than none.",
-        {f"{name} - None": mean(noisy, name) - none for name in CONSTANTS},
-        SLACK,
-        below=True,
+        [_no_gain(f"{name} - None", runs.mean(NOISY, name) - none) for name in CONSTANTS],
+        table=NOISY,
     )
-    wide, narrow = spread(noisy, *CONSTANTS), spread(ones, "None")
-    yield Claim(
+    wide, narrow = runs.deviations(NOISY, *CONSTANTS), runs.deviations(ONES, "None")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.divide(wide.mean(), narrow.mean())
+    yield judge(
         "Accuracy varies widely between repeats when p is a random constant.",
-        wide > 1.5 * narrow,
-        f"Standard deviation {wide:.3f}, against {narrow:.3f} with no p. The bar is 1.5 times.",
+        [
+            deviation("The standard deviation", wide.mean(), repeats=runs.repeats, above=WIDE),
+            ratio_of_deviations("Its ratio to None's", ratio, repeats=runs.repeats, above=WIDER),
+        ],
+        table=NOISY,
     )
-    for names in (CONSTANTS, learned):
-        yield _judge(
+    for names in (CONSTANTS, LEARNED):
+        yield judge(
             f"With {' and '.join(names)}, z = 1 beats a random z.",
-            {f"{name}, z = 1 - random": mean(ones, name) - mean(noisy, name) for name in names},
-            GAIN,
+            [_gain(f"The gain of {n}", runs.mean(ONES, n) - runs.mean(NOISY, n)) for n in names],
+            table=ONES,
         )
-    yield _judge(
+    yield judge(
         "A constant p does not help even with z = 1.",
-        {f"{name} - None": mean(ones, name) - none for name in CONSTANTS},
-        SLACK,
-        below=True,
+        [_no_gain(f"{name} - None", runs.mean(ONES, name) - none) for name in CONSTANTS],
+        table=ONES,
     )
-    by_scale = runs("exp3_scales").groupby("scale").accuracy.mean()
-    top = str(by_scale.idxmax())
-    yield _judge(
+    scalar = runs.mean(ONES, "Const Scaler")
+    yield judge(
         "Even the best fixed scale does no better than z = 1.",
-        {f"scale {top} - Const Scaler": mean("exp3_scales", top) - mean(ones, "Const Scaler")},
-        SLACK,
-        below=True,
+        [
+            _no_gain(f"Scale {scale} - Const Scaler", runs.mean("exp3_scales", scale) - scalar)
+            for scale in runs.runs("exp3_scales").scale.unique()
+        ],
+        table="exp3_scales",
     )
-    every_p = (*learned, *CONSTANTS)
-    before, after = (
-        runs(table, *every_p).groupby(["variant", "budget"]).accuracy.std()
-        for table in (noisy, expected)
-    )
-    yield Claim(
+
+
+def _monte_carlo(runs: _Defended) -> Iterator[Claim]:
+    ratio = (runs.deviations(NOISY, *EVERY_P) / runs.deviations(EXPECTED, *EVERY_P)).median()
+    name = "The median ratio of standard deviations, one draw's to Monte Carlo's,"
+    yield judge(
         "Monte Carlo averaging lowers the variance in most cases.",
-        bool((after < before).mean() > 0.5),
-        f"The standard deviation falls in {(after < before).sum()} of {len(after)} cells.",
+        [ratio_of_deviations(name, ratio, repeats=runs.repeats, above=1)],
+        table=EXPECTED,
     )
-    yield _judge(
+    gain = runs.mean(EXPECTED, *EVERY_P) - runs.mean(NOISY, *EVERY_P)
+    yield judge(
         "Monte Carlo averaging improves on a single draw.",
-        {"Monte Carlo - single, all variants": mean(expected, *every_p) - mean(noisy, *every_p)},
-        GAIN,
+        [_gain("The mean gain of all variants", gain)],
+        table=EXPECTED,
     )
-    yield _judge(
+    yield judge(
         "Monte Carlo averaging does no better than z = 1.",
-        {
-            f"{name}, Monte Carlo - z = 1": mean(expected, name) - mean(ones, name)
-            for name in every_p
-        },
-        SLACK,
-        below=True,
+        [
+            _no_gain(f"The gain of {n}", runs.mean(EXPECTED, n) - runs.mean(ONES, n))
+            for n in EVERY_P
+        ],
+        table=EXPECTED,
     )
-    augmented = mean("exp5_randomized", "Augment")
-    gain = {"Augment - Const Scaler": augmented - mean(expected, "Const Scaler")}
-    yield _judge("Augmenting the data makes a constant p work better.", gain, GAIN)
-    voted = {"One-Hot - 0.5": mean("exp5_randomized", "One-Hot") - 0.5}
-    yield _judge("The majority vote scores at chance.", voted, NEAR_CHANCE, below=True)
-    extracted = {
-        "randomized - 0.5": mean("exp6_randomized") - 0.5,
-        "deterministic - 0.5": mean("exp6_deterministic") - 0.5,
+
+
+def _remedies(runs: _Defended) -> Iterator[Claim]:
+    remedies = "exp5_randomized"
+    augmented = runs.mean(remedies, "Augment")
+    yield judge(
+        "Augmenting the data makes a constant p work better.",
+        [_gain("Augment - Const Scaler", augmented - runs.mean(EXPECTED, "Const Scaler"))],
+        table=remedies,
+    )
+    yield judge(
+        "The majority vote scores at chance.",
+        [_at_chance("One-Hot", runs.mean(remedies, "One-Hot"))],
+        table=remedies,
+    )
+    yield judge(
+        "Attacks on an extracted model score at chance.",
+        [_at_chance(z, runs.mean(f"exp6_{z}")) for z in ("randomized", "deterministic")],
+        table="exp6_randomized",
+    )
+    rivals = {
+        "one draw": runs.mean(NOISY, "Non-Linear"),
+        "Monte Carlo": runs.mean(EXPECTED, "Non-Linear"),
+        "Augment": augmented,
+        "None": runs.mean(ONES, "None"),
     }
-    yield _judge(
-        "Attacks on an extracted model score at chance.", extracted, NEAR_CHANCE, below=True
-    )
-    rivals = {"one draw": mean(noisy, "Non-Linear"), "Monte Carlo": mean(expected, "Non-Linear")}
-    rivals |= {"Augment": augmented, "None": none}
-    yield _judge(
+    best = runs.mean(ONES, "Non-Linear")
+    yield judge(
         "A deterministic non-linear p beats randomized smoothing.",
-        {f"z = 1 - {name}": mean(ones, "Non-Linear") - rival for name, rival in rivals.items()},
-        GAIN,
+        [_gain(f"Its gain on {name}", best - rival) for name, rival in rivals.items()],
+        table=ONES,
     )
+
+
+def claims(results: Results) -> list[Claim]:
+    runs = _Defended(results)
+    return [*_one_draw(runs), *_monte_carlo(runs), *_remedies(runs)]

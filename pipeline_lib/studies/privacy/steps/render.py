@@ -5,7 +5,7 @@ import pandas as pd
 from pipeline_lib.engine.job import Job
 from pipeline_lib.engine.receipts import SUMMARY
 from pipeline_lib.files import read_json
-from pipeline_lib.reporting.bundle import write_bundle
+from pipeline_lib.reporting.bundle import Story, write_bundle
 from pipeline_lib.studies.privacy import report
 from pipeline_lib.studies.privacy.specs import Compared, Render
 
@@ -39,9 +39,11 @@ def run(spec: Render, job: Job) -> None:
         scale=f"Data: {spec.data}, {members:,} members and {others:,} non-members. "
         f"Model: {spec.model}, with {spec.references} references.",
         tables=[table for table in tables if spec.only in (None, table.id)],
-        claims=[],
-        plots=[] if spec.only else [report.figure(audits)],
-        findings=list(report.findings(audits)),
-        links={each.name: f"audits/{each.folder}/report.html" for each in spec.defences},
+        story=Story(
+            findings=list(report.findings(audits)),
+            plots=[] if spec.only else [report.figure(audits)],
+            terms=report.TERMS,
+            links={each.name: f"audits/{each.folder}/report.html" for each in spec.defences},
+        ),
         other_files=copies,
     )

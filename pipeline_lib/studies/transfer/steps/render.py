@@ -1,8 +1,8 @@
 """Step: the transfer study's tables, findings and figures."""
 
 from pipeline_lib.engine.job import Job
-from pipeline_lib.reporting.bundle import write_bundle
-from pipeline_lib.studies.transfer.report import figures, findings
+from pipeline_lib.reporting.bundle import Story, write_bundle
+from pipeline_lib.studies.transfer.report import story
 from pipeline_lib.studies.transfer.results import Results
 from pipeline_lib.studies.transfer.specs import Render
 
@@ -16,7 +16,5 @@ def run(spec: Render, job: Job) -> None:
         heading=spec.heading,
         scale=f"Data: {spec.data}, {count:,} images of {height}x{width}. {spec.setting}",
         tables=list(tables.values()),
-        claims=[],
-        plots=[] if spec.tables_only else list(figures(tables)),
-        findings=[] if spec.tables_only else list(findings(results, tables["transfer_budget"])),
+        story=Story() if spec.tables_only else story(results, tables),
     )

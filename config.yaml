@@ -24,7 +24,7 @@ decomposition:
     learning_rate: 0.1
     schedule: constant # Or one_cycle, which gives better models and other ratios than the paper's.
   attack:
-    method: ifgsm # Or fgsm, pgd, mifgsm, difgsm, relay, file.py:function.
+    method: ifgsm # Or another from docs/attacks.md, or file.py:function.
     epsilon: 0.03 # For 8 grey levels, write 8/255 and set pixel_range to [0, 1].
     iterations: 10
     average: logits # What an ensemble averages: logits or losses.

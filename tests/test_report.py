@@ -30,7 +30,7 @@ def test_other_data_get_no_published_figures_and_are_not_called_the_paper(finish
 
 
 def test_a_copy_of_cifar10_gets_them(fresh, digits):
-    images, labels = digits
+    images, labels = digits["train"]
     for number in range(900):
         folder = fresh.folder / "copy" / CIFAR_10.title().split()[labels[number]]
         folder.mkdir(parents=True, exist_ok=True)

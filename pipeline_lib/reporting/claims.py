@@ -78,4 +78,8 @@ def judge(claim: str, *ways: Sequence[Condition], table: str) -> Claim:
         others = f" None of the {len(ways)} candidates meets them all." * (len(ways) > 1)
         return Claim(claim, "contradicted", evidence + others, table)
     evidence = _evidence(best, among=len(best), comparisons=len(ways))
-    return Claim(claim, "holds" if room(best) > 0 else "undecided", evidence, table)
+    if room(best) > 0:
+        return Claim(claim, "holds", evidence, table)
+    if any(condition.is_refuted(MISS / len(ways)) for condition in best):
+        evidence += " That is too little to contradict it, with so many comparisons."
+    return Claim(claim, "undecided", evidence, table)

@@ -65,8 +65,9 @@ def _models(experiments: Experiments) -> str:
 
 def _attack(study: Decomposition) -> str:
     (low, high), attack = study.pixel_range, study.attack
+    norm = " in the L2 norm" * (attack.norm == "l2")
     return (
-        f"Attack: {attack_name(attack)} at {attack.norm} epsilon {attack.epsilon:.3g}, "
+        f"Attack: {attack_name(attack)} at epsilon {attack.epsilon:.3g}{norm}, "
         f"on images in [{low:g}, {high:g}]."
     )
 

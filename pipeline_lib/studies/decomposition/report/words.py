@@ -10,7 +10,7 @@ TERMS = {
     "original|ensemble|held-out": "The original is the model that dx attacks, and the ensemble is "
     "the copies that nr attacks. Held-out models were attacked by neither, so they show transfer.",
     "[Ff]ooling ratios?": "The fooling ratio is the share of images whose predicted class changes.",
-    "[Ss]uccess rates?": "The success rate is that share among the images that a model got right.",
+    "[Ss]uccess rates?": "The success rate counts only the images that a model got right before.",
     "epsilon": "Epsilon limits the size of a perturbation, in the units of the images.",
     "[Uu]nit": "A unit vector has a perturbation's direction and a length of 1.",
     "ball": "The ball is all perturbations within epsilon.",
@@ -36,6 +36,6 @@ def findings(tables: dict[str, Table], architecture: str) -> list[str]:
     return [
         f"An attack on one {architecture} (dx) changes {rate('dx', 'held-out')} of the predictions "
         f"of others that it never saw, and an attack on several (nr) {rate('nr', 'held-out')}. "
-        f"The rest of the first attack (noise) changes {rate('noise', 'held-out')} there, and "
+        f"The part of dx that nr lacks (noise) changes {rate('noise', 'held-out')} there, and "
         f"{rate('noise', 'original')} on its own model."
     ]

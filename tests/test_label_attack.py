@@ -12,7 +12,7 @@ from pipeline_lib.audit.label_attacks import label_attacks
 from pipeline_lib.audit.neighbours import View
 from pipeline_lib.audit.outputs import ClassScores
 from pipeline_lib.audit.predictions import Predictions
-from pipeline_lib.audit.probes import view_weights
+from pipeline_lib.audit.probes import Probes, view_weights
 from pipeline_lib.audit.references import References
 
 
@@ -112,13 +112,30 @@ def test_calibration_removes_each_records_ease_and_reads_no_membership(random):
 
     def attacks(member):
         target = Predictions(ClassScores(np.zeros((2000, 2))), member, np.zeros(2000, int), "ab")
-        return list(label_attacks(robustness[1:], target, references, folds=[]))
+        return list(label_attacks(Probes(robustness[1:]), target, references, folds=[]))
 
     alone, calibrated = ((each.decision == inside[1]).mean() for each in attacks(inside[1]))
     assert alone == pytest.approx(norm.cdf(1.5 / np.sqrt(10)), abs=0.03)
     assert calibrated == pytest.approx(norm.cdf(1.5 / np.sqrt(1 + 1 / 8)), abs=0.03)
     for first, second in zip(attacks(inside[1]), attacks(inside[4]), strict=True):
         assert (first.decision == second.decision).all()
+
+
+@pytest.mark.parametrize("models", [2, 8])
+def test_the_labels_of_flips_and_shifts_count_as_labels(models, random):
+    inside = paired(2000, models + 2)[1:]
+    probes = Probes(
+        robustness=random.normal(size=inside.shape),
+        label_queries=32,
+        view_log_odds=np.zeros((len(inside), 10, 2000)),
+        views_right=random.binomial(10, np.where(inside, 0.9, 0.3)) / 10,
+    )
+    references = References(np.zeros((models, 2000)), inside[1:], ~inside[1:])
+    target = Predictions(ClassScores(np.zeros((2000, 2))), inside[0], np.zeros(2000, int), "ab")
+    alone, calibrated = label_attacks(probes, target, references, folds=[])
+    assert (alone.queries, calibrated.queries) == (32, 41)
+    assert (alone.decision == inside[0]).mean() == pytest.approx(0.5, abs=0.04)
+    assert (calibrated.decision == inside[0]).mean() > 0.9
 
 
 @pytest.mark.parametrize("parts", [2, 3])

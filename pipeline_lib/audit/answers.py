@@ -98,7 +98,7 @@ def audit_answers(
     The first reference also serves as the shadow model. Of the others only log-odds are kept.
     """
     whole: list[Predictions] = []
-    parts, view_log_odds, robustnesses = [], [], []
+    parts, view_log_odds, views_right, robustnesses = [], [], [], []
     for each in answers:
         views = [read(scores, each.trained) for scores in each.scores]
         if whole:
@@ -106,11 +106,14 @@ def audit_answers(
         if len(whole) < 2:
             whole.append(views[0])
         view_log_odds.append([view.log_odds for view in views])
+        if queries and len(views) > 1:
+            views_right.append(np.mean([view.correct for view in views], axis=0))
         robustnesses.append(each.robustness)
     probes = Probes(
         robustness=np.array(robustnesses) if queries else None,
         label_queries=queries or 1,
         view_log_odds=np.array(view_log_odds) if len(views) > 1 and parts else None,
+        views_right=np.array(views_right) if views_right else None,
     )
     return verdict.audit(
         whole[0],

@@ -10,6 +10,7 @@ from pipeline_lib.audit.catalogue import LABELS, ROBUSTNESS, UNCALIBRATED
 from pipeline_lib.audit.fixed_attacks import Folds, by_known_membership, class_thresholds
 from pipeline_lib.audit.outcome import Outcome
 from pipeline_lib.audit.predictions import Predictions
+from pipeline_lib.audit.probes import Probes
 from pipeline_lib.audit.references import References
 
 # A stand-in for the target needs other references on both sides of a record.
@@ -17,48 +18,56 @@ FEWEST_TO_LEARN_FROM, STAND_IN_RECORDS = 4, 25_000
 
 
 def _beside(own: np.ndarray, references: References) -> np.ndarray:
-    """A record's robustness, and how it compares with that under the references."""
+    """A signal of each record, and how it compares with that under the references."""
     means = likelihood.side_means(references)
     ratio = likelihood.lira_online(own, references)
     return np.column_stack([own, *means, *(own - mean for mean in means), ratio])
 
 
-def _calibrated(own: np.ndarray, references: References) -> np.ndarray:
+def _calibrated(signals: list[np.ndarray], references: References) -> np.ndarray:
     """The logit of membership, learned with references standing in for the target.
 
-    Robustness is far from normal, with a gap around zero, so this beats LiRA's ratio alone.
+    Each signal has a row for the target, and then one for each reference. Robustness is far from
+    normal, with a gap around zero, so this beats LiRA's ratio alone.
     """
+    compared = [(signal[0], replace(references, log_odds=signal[1:])) for signal in signals]
     models = np.arange(len(references.inside))
     if len(models) < FEWEST_TO_LEARN_FROM:
-        return likelihood.lira_online(own, references)
-    stand_ins = models[: max(STAND_IN_RECORDS // len(own), 2)]
-    seen = [
-        _beside(references.log_odds[model], references.take(models != model, slice(None)))
-        for model in stand_ins
-    ]
+        return np.sum([likelihood.lira_online(own, theirs) for own, theirs in compared], axis=0)
+
+    def as_the_target(model: np.integer) -> np.ndarray:
+        return np.hstack(
+            [
+                _beside(theirs.log_odds[model], theirs.take(models != model, slice(None)))
+                for _, theirs in compared
+            ]
+        )
+
+    stand_ins = models[: max(STAND_IN_RECORDS // references.inside.shape[1], 2)]
+    seen = np.concatenate([as_the_target(model) for model in stand_ins])
     inside, outside = references.inside[stand_ins].ravel(), references.outside[stand_ins].ravel()
-    scorer = learners.boosting(
-        np.concatenate(seen), inside, weight=1.0 * (inside | outside), seed=0
-    )
-    return scorer(_beside(own, references))
+    scorer = learners.boosting(seen, inside, weight=1.0 * (inside | outside), seed=0)
+    return scorer(np.hstack([_beside(own, theirs) for own, theirs in compared]))
 
 
 def label_attacks(
-    robustness: np.ndarray, target: Predictions, references: References | None, folds: Folds
+    probes: Probes, target: Predictions, references: References | None, folds: Folds
 ) -> Iterator[Outcome]:
-    """`robustness` has a row for the target, and then one for each reference."""
-    own, classes = robustness[0], target.classes
-    if not references:
-        yield by_known_membership(UNCALIBRATED, own, target, folds)
+    robustness, classes = probes.robustness, target.classes
+    if robustness is None:
         return
-    references = replace(references, log_odds=robustness[1:])
+    own, queries = robustness[0], probes.label_queries
+    if not references:
+        yield replace(by_known_membership(UNCALIBRATED, own, target, folds), queries=queries)
+        return
     scored = references.inside | references.outside
     bars = class_thresholds(
-        references.log_odds[scored],
+        robustness[1:][scored],
         references.inside[scored],
         np.broadcast_to(classes, scored.shape)[scored],
         len(target.names) + 1,
     )
-    yield Outcome(UNCALIBRATED, LABELS, own, own >= bars[classes])
-    score = _calibrated(own, references)
-    yield Outcome(ROBUSTNESS, LABELS, score, score > 0)
+    yield Outcome(UNCALIBRATED, LABELS, own, own >= bars[classes], queries=queries)
+    signals = [each for each in (robustness, probes.views_right) if each is not None]
+    score = _calibrated(signals, references)
+    yield Outcome(ROBUSTNESS, LABELS, score, score > 0, queries=probes.queries)

@@ -21,6 +21,8 @@ class Probes:
     """Of the target, for each record."""
     view_log_odds: np.ndarray | None = None
     """(models, views, N), on the flips and shifts of images."""
+    views_right: np.ndarray | None = None
+    """(models, N), the share of those views that get the true label."""
 
     @property
     def views(self) -> int:
@@ -32,11 +34,11 @@ class Probes:
         return self.label_queries + self.views - 1
 
     def take(self, rows: np.ndarray) -> Self:
-        robustness, log_odds = (
+        robustness, log_odds, right = (
             None if values is None else values[..., rows]
-            for values in (self.robustness, self.view_log_odds)
+            for values in (self.robustness, self.view_log_odds, self.views_right)
         )
-        return replace(self, robustness=robustness, view_log_odds=log_odds)
+        return replace(self, robustness=robustness, view_log_odds=log_odds, views_right=right)
 
 
 def view_weights(log_odds: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:

@@ -54,9 +54,7 @@ def run_attacks(
     outcomes, ease = list(metric_attacks(target, shadow, folds)), []
     if shadow:
         outcomes += _shadow_network(target, shadow, seed)
-    if probes.robustness is not None:
-        found = label_attacks(probes.robustness, target, references, folds)
-        outcomes += [replace(each, queries=probes.label_queries) for each in found]
+    outcomes += label_attacks(probes, target, references, folds)
     if references:
         if probes.view_log_odds is None:
             log_odds, references = references.beside(target)

@@ -16,6 +16,7 @@ from pipeline_lib.audit.memguard import find_noise
 from pipeline_lib.audit.predictions import Predictions
 from pipeline_lib.audit.references import References
 from pipeline_lib.data.records import read_records
+from pipeline_lib.models import perceptron
 from pipeline_lib.models.descent import descend
 from pipeline_lib.models.perceptron import Perceptron
 from pipeline_lib.seeds import stream
@@ -51,7 +52,9 @@ def train_target(data, path):
     torch.save((g.state_dict(), ranked(audited)), path)
 
 
-def memguard(batched, path, copies=1):
+def memguard(batched, path, copies=1, onednn=True):
+    if not onednn:
+        perceptron.has_onednn_linear = lambda: False
     state, logits = torch.load(path)
     g = Perceptron([logits.shape[1], *STUDY.defence.hidden, 1], stream(0)).requires_grad_(False)
     g.load_state_dict(state)
@@ -100,6 +103,11 @@ def run(data):
                 baseline,
                 measure(memguard, True, path, copies),
             )
+        report(
+            f"MemGuard phase I, {2 * STUDY.members:,} records",
+            {"ours, with torch's own products": measure(memguard, True, path, 1, False)},
+            measure(memguard, True, path),
+        )
         for label, variants in {
             "fixed p": [Variant("fixed", "single", 0.8**k) for k in range(1, 31)],
             "learned constant p": [Variant("vector", "single")],

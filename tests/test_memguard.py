@@ -11,6 +11,7 @@ from pipeline_lib.audit.discriminator import ranked
 from pipeline_lib.audit.halves import reference_half
 from pipeline_lib.audit.memguard import find_noise, guard
 from pipeline_lib.audit.settings import DefenceClassifier
+from pipeline_lib.models import perceptron
 from pipeline_lib.models.descent import descend
 from pipeline_lib.models.perceptron import Perceptron
 from pipeline_lib.models.settings import Descent
@@ -32,8 +33,17 @@ def defence(logits):
     return api.MemGuard(logits[:200], logits[200:], settings=settings, seed=0)
 
 
+@pytest.fixture(params=["as installed", "missing"])
+def onednn(request, monkeypatch):
+    if request.param == "missing":
+        monkeypatch.setattr(torch.ops, "mkldnn", object())
+    perceptron.has_onednn_linear.cache_clear()
+    yield
+    perceptron.has_onednn_linear.cache_clear()
+
+
 @pytest.mark.parametrize("widths", [[30, 1], [7, 33, 16, 5]])
-def test_the_perceptron_equals_torch_layers(widths):
+def test_the_perceptron_equals_torch_layers(widths, onednn):
     fast, layers = Perceptron(widths, stream(0)), []
     for weight, bias in zip(fast.tensors[::2], fast.tensors[1::2], strict=True):
         nn.init.normal_(bias)

@@ -1,6 +1,7 @@
 """Fully connected ReLU networks, on which the membership study spends most of its time."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -9,11 +10,24 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
+def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "relu" if relu else "none", [], "")
+
+
+@cache
+def has_onednn_linear() -> bool:
+    """The operator is private, so a build or a release of PyTorch may lack it or change it."""
+    try:
+        _onednn_linear(torch.ones(1, 1), torch.ones(1, 1), None, relu=True)
+    except (AttributeError, RuntimeError):
+        return False
+    return True
+
+
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
     # PyTorch sends float32 products to MKL, which leaves AVX-512 unused on AMD. oneDNN uses it.
-    if x.is_cpu and x.dtype == torch.float32 and torch.backends.mkldnn.is_available():
-        activation = "relu" if relu else "none"
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], "")
+    if x.is_cpu and x.dtype == torch.float32 and has_onednn_linear():
+        return _onednn_linear(x, weight, bias, relu)
     result = F.linear(x, weight, bias)
     return result.relu_() if relu else result
 

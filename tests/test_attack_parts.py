@@ -227,6 +227,18 @@ def test_a_library_s_attack_gets_the_budget_in_its_own_units(models, sample, met
     assert differing(theirs, api.attack(wide, images, sample[1], 0.2, **how)) < 0.01
 
 
+@pytest.mark.parametrize(
+    ("method", "step"), [("torchattacks/BIM", 2.5), ("foolbox/LinfPGD", 4 / 3)]
+)
+def test_a_library_s_default_step_follows_the_budget(models, sample, method, step):
+    options = {"random_start": False} if "foolbox" in method else {}
+    how = {"iterations": 4} | EXACT
+    theirs = api.attack(models[0], *sample, 0.2, method=method, **options | how)
+    assert differing(theirs, api.attack(models[0], *sample, 0.2, step=step, **how)) < 0.01
+    with pytest.raises(api.PerturblabError, match="Take `eps` out"):
+        api.attack(models[0], *sample, 0.2, method=method, eps=0.1)
+
+
 def test_parts_combine_by_name_and_as_functions(models, sample):
     parts = {
         "transforms": [lambda images, state: images, "shuffle_and_rotate"],
@@ -257,8 +269,7 @@ def test_softening_changes_only_the_backward_pass(images):
     soft = plain.rewritten(softened, sharpness=2, branches=0.5)
     torch.testing.assert_close(soft(x), network(x))
 
-    mean = F.avg_pool2d(x, 2)
-    pooled = mean + (network.pool(x) - mean).detach()
+    pooled = network.pool(x)
     expected = (pooled + 0.5 * F.softplus(network.inner(pooled), 2)).mean((2, 3))
     ours, theirs, before, after = (
         torch.autograd.grad(logits.sum(), x)[0]

@@ -83,8 +83,11 @@ def test_the_user_chooses_among_several(tmp_path):
     torch.testing.assert_close(load(content, tmp_path, "teacher"), content["teacher"])
     with pytest.raises(PerturblabError, match=r"'student', 'teacher'. Name one as `weights_key`"):
         load(content, tmp_path)
-    with pytest.raises(PerturblabError, match="no weights under 'ema'"):
+    with pytest.raises(PerturblabError, match=r"under 'ema'. Its names start with 'student"):
         load(content, tmp_path, "ema")
+    torch.testing.assert_close(load({"a": content}, tmp_path, "teacher"), content["teacher"])
+    with pytest.raises(PerturblabError, match=r"start with 'a.teacher', 'b.teacher'"):
+        load({"a": content, "b": content}, tmp_path, "teacher")
 
 
 def test_loading_is_strict_and_runs_no_code(tmp_path):

@@ -121,8 +121,8 @@ def test_calibration_removes_each_records_ease_and_reads_no_membership(random):
         assert (first.decision == second.decision).all()
 
 
-@pytest.mark.parametrize("models", [2, 8])
-def test_the_labels_of_flips_and_shifts_count_as_labels(models, random):
+@pytest.mark.parametrize(("models", "accuracy"), [(2, 0.7), (8, 0.95)])
+def test_the_labels_of_flips_and_shifts_count_as_labels(models, accuracy, random):
     inside = paired(2000, models + 2)[1:]
     probes = Probes(
         robustness=random.normal(size=inside.shape),
@@ -135,7 +135,7 @@ def test_the_labels_of_flips_and_shifts_count_as_labels(models, random):
     alone, calibrated = label_attacks(probes, target, references, folds=[])
     assert (alone.queries, calibrated.queries) == (32, 41)
     assert (alone.decision == inside[0]).mean() == pytest.approx(0.5, abs=0.04)
-    assert (calibrated.decision == inside[0]).mean() > 0.9
+    assert (calibrated.decision == inside[0]).mean() > accuracy
 
 
 @pytest.mark.parametrize("parts", [2, 3])

@@ -46,13 +46,20 @@ def test_weights_open_whole():
         assert load_notes(path)["settings"]["training"]["epochs"] == 6
 
 
+def without_newer_keys(now, then):
+    if isinstance(then, dict):
+        return {key: without_newer_keys(now[key], then[key]) for key in then}
+    if isinstance(then, list):
+        return [without_newer_keys(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
 def test_the_run_record_opens_and_its_settings_are_still_valid():
     record, raw = read_json(RELEASED / "run.json"), json.loads((RELEASED / "run.json").read_text())
     assert record | {"format_version": 1} == raw
     settings = {name: study["study"] for name, study in record["studies"].items()}
     config = validate(settings).model_dump(mode="json")
-    del config["membership"]["targets"], config["membership"]["audit"]["queries"]  # Newer ones.
-    assert {name: config[name] for name in settings} == settings
+    assert without_newer_keys(config, settings) == settings
 
 
 def test_old_models_as_checkpoints_give_the_old_table(fresh):

@@ -174,7 +174,7 @@ def test_targeted(study):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"labels": "labels.csv", "universal": None}, "does not fit the architecture"),
+        ({"labels": "labels.csv", "universal": None}, "is for 10 classes, but the labels need 11"),
         ({"further_models": [model("a again")]}, "a again is the same model as a"),
     ],
 )

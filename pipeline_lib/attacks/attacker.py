@@ -113,8 +113,7 @@ class Attacker:
             """The costs go in two more columns, since a chunk may run in another process."""
             gradients, began = self._gradients(), time.perf_counter()
             values = function(self._problem(batch, part, budget))
-            if values.is_cuda:
-                torch.cuda.synchronize(values.device)
+            values[:1].cpu()  # Waits until a GPU has finished.
             costs = torch.tensor([self._gradients() - gradients, time.perf_counter() - began])
             each = (costs / len(values)).to(values).expand(len(values), 2)
             return torch.cat([values.flatten(1), each], 1).to(batch.images.device)

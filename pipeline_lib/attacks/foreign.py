@@ -37,6 +37,19 @@ def _taken(kind: Any, **offered: Any) -> dict[str, Any]:
     return {name: offered[name] for name in inspect.signature(kind).parameters if name in offered}
 
 
+def _fitted(kind: Any, step: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Scales the default step, so that all steps together go as many epsilons as by default."""
+    parameters = inspect.signature(kind).parameters
+    if step not in parameters or step in options:
+        return options
+    size = parameters[step].default
+    if "eps" in options:
+        size *= options["eps"] / parameters["eps"].default
+    if "steps" in options:
+        size *= parameters["steps"].default / options["steps"]
+    return options | {step: size}
+
+
 @contextmanager
 def _seeded(problem: Problem) -> Iterator[Tensor]:
     """Gives the images in [0, 1]. Both libraries draw from torch's global streams."""
@@ -56,7 +69,7 @@ def from_torchattacks(problem: Problem, attack: str, **options: Any) -> Tensor:
     kind = _named(torchattacks, attack)
     budget = _taken(kind, eps=problem.epsilon / problem.span, steps=problem.iterations)
     with _seeded(problem) as images:
-        run = kind(_Ensemble(problem).eval(), **budget | options)
+        run = kind(_Ensemble(problem).eval(), **_fitted(kind, "alpha", budget | options))
         if problem.targets is not None:
             run.set_mode_targeted_by_label(quiet=True)
         aim = problem.labels if problem.targets is None else problem.targets
@@ -67,7 +80,7 @@ def from_foolbox(problem: Problem, attack: str, **options: Any) -> Tensor:
     import foolbox
 
     kind = _named(foolbox.attacks, attack)
-    run = kind(**_taken(kind, steps=problem.iterations) | options)
+    run = kind(**_fitted(kind, "rel_stepsize", _taken(kind, steps=problem.iterations) | options))
     model = foolbox.PyTorchModel(_Ensemble(problem).eval(), (0, 1), problem.images.device)
     criterion: Any = foolbox.Misclassification(problem.labels)
     if problem.targets is not None:

@@ -1,6 +1,7 @@
 """From the names of an attack and its parts to `module:function`. It is light, for planning."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,6 +47,8 @@ def resolve(method: str, options: Options) -> tuple[str, Options]:
         options = {k: _parts(k, value) if k in PARTS else value for k, value in options.items()}
     if check_method(method) in BUILT_IN_ATTACKS or ":" in method:
         return BUILT_IN_ATTACKS.get(method, method), options
+    if "eps" in options:
+        raise PerturblabError(f"{method} is given `epsilon`. Take `eps` out of its options.")
     library, _, name = method.partition("/")
     return LIBRARIES[library], options | {"attack": name}
 
@@ -57,9 +60,17 @@ def parts_in(options: Options) -> Iterator[Options]:
         yield from found if isinstance(found, list) else [found]
 
 
+def storable(name: str) -> str:
+    """As HDF5 takes it."""
+    return re.sub(r"/|^\.$", "-", name)
+
+
 def in_words(method: str, options: Options) -> str:
     """As captions name an attack."""
     listed = (
-        f"{k} {json.dumps(v, ensure_ascii=False)}".replace('"', "") for k, v in options.items()
+        f"{name} {value:.3g}"
+        if isinstance(value, float)
+        else f"{name} {json.dumps(value, ensure_ascii=False)}".replace('"', "")
+        for name, value in options.items()
     )
     return f"{method} ({', '.join(listed)})" if options else method

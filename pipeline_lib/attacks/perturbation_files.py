@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from pipeline_lib.attacks.naming import storable
 from pipeline_lib.attacks.rounding import SLACK, size_of, to_levels
 from pipeline_lib.attacks.settings import Norm
 from pipeline_lib.errors import PerturblabError
@@ -89,7 +90,7 @@ def export_png(path: Path, component: str | None, folder: Path) -> str:
     """Saves a perturbation file's images as `<index>-<label>.png`, and says what it did."""
     about = load_perturbations(path, slice(0))
     component = component or ("dx" if "dx" in about.components else next(iter(about.components)))
-    if component not in about.components:
+    if (component := storable(component)) not in about.components:
         raise PerturblabError(f"{path} has {', '.join(about.components)}, but no {component}.")
     index, labels = (load_rows(path, name, ALL_ROWS) for name in ("index", "label"))
     paths = _new_paths(folder, (f"{n}-{label}" for n, label in zip(index, labels, strict=True)))

@@ -58,8 +58,9 @@ class AttackJobs:
         options: dict[str, JsonValue] | None = None,
         tuned_options: Artifact | None = None,
         start: Perturbation | None = None,
+        title: str = "",
     ) -> Perturbation:
-        """`method` is as in a config."""
+        """`method` is as in a config. `title` names the attack while it runs."""
         budget, name = self.budget, method.rpartition(":")[2]
         reference, options = resolve(method, options or {})
         if reference == BUILT_IN_ATTACKS["fgsm"]:
@@ -84,8 +85,8 @@ class AttackJobs:
         file = self.graph.add(
             spec,
             label=f"{_label(models)}-{name}{budget.iterations}-eps{budget.epsilon:.4g}",
-            subject=f"{_in_words(models)} with {name}: epsilon {budget.epsilon:.4g}, "
-            f"{budget.iterations} iterations",
+            subject=f"{_in_words(models)} with {title or name} (epsilon {budget.epsilon:.4g}, "
+            f"{budget.iterations} iteration{'s' * (budget.iterations > 1)})",
         )
         return Perturbation(file=file)
 
@@ -99,7 +100,8 @@ class AttackJobs:
             precision=self.precision,
         )
         label = f"{_label(models)}-eps{self.budget.epsilon:.4g}"
-        return Perturbation(file=self.graph.add(spec, label=label, subject=_in_words(models)))
+        subject = f"{_in_words(models)} with one perturbation for all images"
+        return Perturbation(file=self.graph.add(spec, label=label, subject=subject))
 
     def decompose(
         self,
@@ -121,7 +123,7 @@ class AttackJobs:
         file = self.graph.add(
             spec,
             label=f"{label}-{whole.file.label}",
-            subject=f"the attack on {self.graph.tasks[whole.file].subject}, for {label}",
+            subject=f"the attack on {self.graph.tasks[whole.file].subject}: {label}",
         )
         return {name: Perturbation(file=file, name=name) for name in components}
 
@@ -176,9 +178,19 @@ class AttackJobs:
             else None,
         )
         label = perturbations[-1].file.label if perturbations else "clean"
-        under = f"under {len(perturbations)} perturbations" if perturbations else "on clean images"
         return self.graph.add(
             spec,
             label=f"{label}-on{len(models)}",
-            subject=f"{_in_words(models)} {under}",
+            subject=f"{_in_words(models)} {self._under(perturbations)}",
         )
+
+    def _under(self, perturbations: list[Perturbation]) -> str:
+        if not perturbations:
+            return "on clean images"
+        if len(perturbations) > 1:
+            return f"under {len(perturbations)} perturbations"
+        task, part = self.graph.tasks[perturbations[0].file], perturbations[0].name
+        if isinstance(task.spec, Decompose):
+            attacked = self.graph.tasks[task.spec.whole.file].subject
+            return f"under the part “{part}” of the attack on {attacked}"
+        return f"under the attack on {task.subject}"

@@ -107,7 +107,7 @@ def audit_answers(
             whole.append(views[0])
         view_log_odds.append([view.log_odds for view in views])
         if queries and len(views) > 1:
-            views_right.append(np.mean([view.correct for view in views], axis=0))
+            views_right.append(np.array([view.correct for view in views]).mean(0))
         robustnesses.append(each.robustness)
     probes = Probes(
         robustness=np.array(robustnesses) if queries else None,

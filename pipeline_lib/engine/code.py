@@ -15,6 +15,8 @@ from pipeline_lib.plugins import PACKAGE, Plugin, module_file
 
 # These find, move and describe values, but compute none. Settings enter keys as values.
 PLUMBING = ("engine", "errors", "files", "plugins", "progress", "settings")
+# The arguments of attacks and their parts that are no options.
+GIVEN_BY_US = ("problem", "state", "images", "logits", "gradient", "direction")
 
 
 class Reach:
@@ -138,6 +140,7 @@ def check_options(reference: str, options: Iterable[str]) -> None:
         if isinstance(node, ast.FunctionDef) and not node.args.kwarg:
             known = [argument.arg for argument in node.args.args + node.args.kwonlyargs]
             if unknown := sorted(set(options) - set(known)):
+                listed = ", ".join(name for name in known if name not in GIVEN_BY_US) or "none"
                 raise PerturblabError(
-                    f"{plugin.function} has no option {unknown[0]!r}. It takes: {', '.join(known)}."
+                    f"{plugin.function} has no option {unknown[0]!r}. It takes: {listed}."
                 )

@@ -95,10 +95,23 @@ def _under(found: Weights, prefix: str) -> Weights:
     return {name.removeprefix(prefix): found[name] for name in found if name.startswith(prefix)}
 
 
+def _prefix_of(key: str, found: Weights, path: Path) -> str:
+    """`ema` will do for `state_dict.ema`, if it leaves no doubt."""
+    ends = (re.match(rf"(.*?\.)??{re.escape(key)}\.", name) for name in found)
+    prefixes = {end[0] for end in ends if end}
+    if f"{key}." in prefixes or len(prefixes) == 1:
+        return min(prefixes, key=len)
+    known = prefixes or {".".join(name.split(".")[:2]) for name in found}
+    listed = ", ".join(repr(prefix.removesuffix(".")) for prefix in sorted(known)[:6])
+    raise PerturblabError(
+        f"{path} has no single set of weights under {key!r}. Its names start with {listed}."
+    )
+
+
 def weights_for(network: nn.Module, found: Weights, *, path: Path, key: str = "") -> Weights:
     """Those of a file's tensors that are meant for `network`, under the names that it has."""
-    if key and not (found := _under(found, f"{key}.")):
-        raise PerturblabError(f"{path} has no weights under {key!r}.")
+    if key:
+        found = _under(found, _prefix_of(key, found, path))
     own = {WRAPPERS.sub("", name): name for name in network.state_dict()}
     found = {WRAPPERS.sub("", name): found[name] for name in found}
     matches: dict[str, int] = {}

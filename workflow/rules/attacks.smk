@@ -60,7 +60,7 @@ rule fit_universal:
     params:
         subject=subject,
     message:
-        "Fitting a universal perturbation to {params.subject}"
+        "Attacking {params.subject}"
     shell:
         "{RUN} {output}"
 

@@ -152,6 +152,7 @@ rule audit:
 rule render_membership:
     """The tables, claims and figures, or one table."""
     input:
+        records=made_by("read_records"),
         outputs=made_by("release"),
         fits=made_by("fit_attacks"),
         audits=made_by("audit"),

@@ -40,4 +40,4 @@ def run(spec: Prepare, job: Job) -> None:
     images = open_sample(spec)
     save_blocks(job.output, _parts(spec, images), classes=images.classes)
     log_classes(images.classes, images.found.tolist(), doing="images")
-    log.info("Took %d of them for the %s split.", len(images.labels), spec.sample.split)
+    log.info("Took %d of them.", len(images.labels))

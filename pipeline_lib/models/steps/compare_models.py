@@ -44,6 +44,7 @@ def run(spec: CompareModels, job: Job) -> None:
     for number in range(spec.may_repeat, len(firsts)):
         if firsts[number] != number:
             raise PerturblabError(
-                f"{spec.names[number]} is the same model as {spec.names[firsts[number]]}."
+                f"{spec.names[number]} is the same model as {spec.names[firsts[number]]}. "
+                "In this role it must be a model of its own: remove it, or give another."
             )
     write_json(job.output, {"first_alike": firsts})

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pipeline_lib.engine.hashes import sha256
 from pipeline_lib.engine.job import Job, check_unchanged
+from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.building import as_model, build_network
 from pipeline_lib.models.checkpoints import classes_in, load_strictly, read_checkpoint, weights_for
 from pipeline_lib.models.specs import ImportCheckpoint
@@ -19,7 +20,12 @@ def run(spec: ImportCheckpoint, job: Job) -> None:
         weights = weights_for(network, read_checkpoint(path), path=path, key=spec.weights_key)
         check_unchanged(path, spec.content, sha256(path))
         # The images may show only some of the model's classes.
-        if (classes := classes_in(weights, network, blueprint.classes)) > blueprint.classes:
+        if (classes := classes_in(weights, network, blueprint.classes)) < blueprint.classes:
+            raise PerturblabError(
+                f"{path} is for {classes} classes, but the labels need {blueprint.classes}. "
+                f"{spec.checks.advice}"
+            )
+        if classes > blueprint.classes:
             network = build_network(blueprint := blueprint.model_copy(update={"classes": classes}))
         load_strictly(network, weights, path)
     model = as_model(network, blueprint)

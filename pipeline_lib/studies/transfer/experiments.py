@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline_lib.attacks.component_specs import Component, Cosine, Plain
+from pipeline_lib.attacks.naming import in_words
 from pipeline_lib.attacks.planning import AttackJobs, Perturbations
 from pipeline_lib.attacks.settings import SAMPLES
 from pipeline_lib.attacks.specs import Budget, Perturbation
@@ -106,7 +107,7 @@ class Experiments:
             for_pretrained=any(model.is_pretrained for model in study.surrogates),
         )
         spec = Prepare(source=self.source, sample=sample, reading=reading)
-        return self.graph.add(spec, label=use, subject=f"the {use} images of {self.source.name}")
+        return self.graph.add(spec, label=use, subject=f"the {use} images, from {self.source.name}")
 
     def comparison(self, with_further: bool) -> Artifact:
         """A victim may be a surrogate, but a further model must be neither."""
@@ -119,7 +120,13 @@ class Experiments:
 
     def attack(self, attack: Attack, models: list[PlannedModel] | None = None) -> Perturbation:
         jobs = self._jobs(iterations_of(attack))
-        return jobs.attack(models or self.surrogates, attack.method, options=attack.options)
+        title = in_words(attack.method, attack.options)
+        return jobs.attack(
+            models or self.surrogates,
+            attack.method,
+            options=attack.options,
+            title=attack.name or title,
+        )
 
     def universal(self, models: list[PlannedModel]) -> Perturbation:
         study = self.study
@@ -130,7 +137,7 @@ class Experiments:
         return self._jobs(study.universal.passes).universal(models, images)
 
     def split(self, whole: Perturbation, along: Perturbation) -> Perturbations:
-        return self.jobs.decompose(whole, [along], label="data", components=COMPONENTS)
+        return self.jobs.decompose(whole, [along], label="parts", components=COMPONENTS)
 
     def score(self, perturbation: Perturbation, in_8_bits: bool = True) -> list[Scored]:
         return [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from pipeline_lib.attacks.scores import Estimate
 from pipeline_lib.reporting.bundle import Story
@@ -17,6 +18,11 @@ TERMS = {
     "success rate": "The success rate counts only the images that a victim got right before.",
     "gradients": "A gradient is one backward pass of one image through one model: an attack's "
     "cost.",
+    "target class": "A targeted attack must make a victim give one chosen wrong class.",
+    "ifgsm|mifgsm|dim|bsr|relay": "Of the attacks, ifgsm takes small steps along the sign of the "
+    "gradient, and mifgsm adds momentum. At each step dim resizes the image at random, bsr "
+    "averages copies with shuffled and turned blocks, and relay, perturblab's own, warps and "
+    "recolours it.",
     "data direction": "The data direction is an attack on further models, which are neither "
     "surrogates nor victims. It holds what is adversarial about an image whatever the model.",
 }
@@ -27,6 +33,12 @@ def _percent(estimate: Estimate, unit: str = "%") -> str:
     return f"{100 * estimate.value:.1f}{unit} [{100 * low:.1f}, {100 * high:.1f}]"
 
 
+def _where(results: Results) -> str:
+    if (count := results.white_box.count(False)) > 1:
+        return f"on average over {count} victims"
+    return "on the victim" if count else "on its own surrogate"
+
+
 def _findings(results: Results, budget: Table) -> Iterator[str]:
     rates = {
         attack: rate
@@ -35,26 +47,19 @@ def _findings(results: Results, budget: Table) -> Iterator[str]:
     }
     means = {attack: results.estimate(rate) for attack, rate in rates.items()}
     best, *others = sorted(means, key=lambda attack: -means[attack].value)
-    gradients = (
-        budget.frame.query("budget == '1' and measure == 'gradients'").set_index("attack").value
-    )
-    count = results.white_box.count(False)
-    victims = (
-        f"on average over {count} victims"
-        if count > 1
-        else "on the victim"
-        if count
-        else "on its own surrogate"
-    )
+    gradients = {attack: budget.cell(attack, "1", "gradients")["value"] for attack in rates}
+    goal = "their target class" if rates[best].targeted else "a wrong class"
     text = (
-        f"{best} succeeds on {_percent(means[best])} of the correctly classified images, "
-        f"{victims}, with {gradients[best]:g} gradients for each image."
+        f"{best} moves {_percent(means[best])} of the correctly classified images to {goal}, "
+        f"{_where(results)}, with {gradients[best]:g} gradients for each image."
     )
     if others:
+        lead = means[best] - means[others[0]]
         text += (
-            f" That is {_percent(means[best] - means[others[0]], ' points')} above the next best, "
-            f"{others[0]}, with {gradients[others[0]]:g}."
+            f" Next is {others[0]}, with {gradients[others[0]]:g} gradients and "
+            f"{_percent(lead, ' points')} less."
         )
+        text += " That gap could be chance." * bool(lead.interval[0] <= 0)
     yield text
     accuracies = (
         f"{name} {results.accuracy(scored):.1%}"
@@ -72,7 +77,9 @@ def _budget(table: Table) -> Plot:
         style = look(number) | {"ls": "-" if number < len(COLOURS) else "--", "elinewidth": 0.7}
         axes.errorbar(rows.gradients, 100 * rows.value, errors, label=attack, **style)
     axes.set_xscale("symlog" if (rates.gradients == 0).any() else "log")
-    axes.set(xlabel="gradients for each image", ylabel="mean success rate, %", ylim=(0, 100))
+    axes.set(xlabel="gradients for each image, on a log scale")
+    axes.set(ylabel="mean success rate, %", ylim=(0, 100))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     legend(figure, axes)
@@ -81,9 +88,10 @@ def _budget(table: Table) -> Plot:
     )
 
 
-def _by_victim(table: Table) -> Plot:
+def _by_victim(table: Table, results: Results) -> Plot:
     rates = table.frame[table.frame.measure == "success rate"]
     grid = rates.pivot_table("value", "victim", "attack", sort=False)
+    grid = grid.rename({name: f"{name} (a surrogate)" for name in results.surrogates_among_victims})
     figure, (axes,) = panels(1, height=1.2 + 0.35 * len(grid))
     figure.set_figwidth(4 + 0.55 * grid.shape[1])
     heat_map(axes, grid, top=1)
@@ -100,7 +108,7 @@ def _components(table: Table) -> Plot:
 
 
 def story(results: Results, tables: dict[str, Table]) -> Story:
-    plots = [_budget(tables["transfer_budget"]), _by_victim(tables["transfer"])]
+    plots = [_budget(tables["transfer_budget"]), _by_victim(tables["transfer"], results)]
     if "transfer_components" in tables:
         plots.append(_components(tables["transfer_components"]))
     return Story(list(_findings(results, tables["transfer_budget"])), plots, terms=TERMS)

@@ -1,6 +1,7 @@
 """Turns stored predictions into estimates and tables."""
 
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Results:
         alike = read_json(spec.comparison.path)["first_alike"][spec.surrogates :]
         self.white_box = [first < spec.surrogates for first in alike[: len(spec.victims)]]
         """For each victim, whether it has a surrogate's weights."""
+        self.surrogates_among_victims = list(compress(spec.victims, self.white_box))
         self._array = cache(lambda file, name: load_arrays(file.path, [name])[name])
 
     def _mean(self, file: Artifact, name: str) -> float:
@@ -62,17 +64,21 @@ class Results:
         frame = table.frame
         if id == "transfer":
             costs = frame.drop_duplicates("attack")
-            listed = (f"{r.attack} {r.gradients:g} and {r.seconds:.2g}" for r in costs.itertuples())
-            table.caption += f" Gradients and seconds for each image: {'; '.join(listed)}."
+            listed = (
+                f"{row.attack}, {row.gradients:g} gradients in {row.seconds:.2g} s"
+                for row in costs.itertuples()
+            )
+            table.caption += f" Cost for each image: {'; '.join(listed)}."
         if "cosine" in frame:
             angles = frame.dropna(subset="cosine").drop_duplicates("attack")
             listed = (f"{row.attack} {row.cosine:.3f}" for row in angles.itertuples())
             table.caption += f" Mean cosine with the data direction: {'; '.join(listed)}."
-        if seen := [
-            name for name, is_seen in zip(self.spec.victims, self.white_box, strict=True) if is_seen
-        ]:
-            table.caption += f" With a surrogate's weights, and so no transfer: {', '.join(seen)}."
-            table.caption += " Means leave such victims out." * (len(seen) < len(self.white_box))
+        if seen := self.surrogates_among_victims:
+            table.caption += (
+                f" These victims have a surrogate's weights, so they show no transfer: "
+                f"{', '.join(seen)}."
+            )
+            table.caption += " Means leave them out." * (len(seen) < len(self.white_box))
         evaluations = (each.attacked for each in find(Scored, declared.cells))
         table.caption += unmoved_in_words(self._array(each, UNMOVED)[0] for each in evaluations)
         return table

@@ -1,7 +1,6 @@
 """Plans the study: its tables, and the file of its perturbations."""
 
-import re
-
+from pipeline_lib.attacks.naming import storable
 from pipeline_lib.attacks.planning import Perturbations
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.graph import Graph
@@ -31,7 +30,8 @@ def _setting(study: Transfer) -> str:
         f"{255 * study.epsilon:.3g}/255" if study.norm == "linf" else f"{study.epsilon:.3g} in L2"
     )
     kind = "Targeted" if study.targeted else "Untargeted"
-    return f"{kind} attacks on {surrogates} at epsilon {radius}."
+    exception = ", but for the universal one" if study.targeted and study.universal else ""
+    return f"Attacks on {surrogates} at epsilon {radius}. {kind}{exception}."
 
 
 def _export(experiments: Experiments) -> Artifact:
@@ -41,7 +41,7 @@ def _export(experiments: Experiments) -> Artifact:
         found.append(("universal", experiments.universal(experiments.surrogates)))
     perturbations: Perturbations = {}
     for title, delta in found:
-        name = re.sub(r"/|^\.$", "-", title)  # As HDF5 takes it.
+        name = storable(title)
         while name in (*perturbations, "image", "label", "index"):
             name += "_"
         perturbations[name] = delta

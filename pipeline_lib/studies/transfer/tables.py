@@ -35,7 +35,8 @@ def transfer(experiments: Experiments) -> TransferTable:
             for kind in kinds
         ]
     named = [
-        f" {attack.title} is {in_words(attack.method, attack.options)}."
+        f" {attack.name + ' is' if attack.name else 'Settings:'} "
+        f"{in_words(attack.method, attack.options)}."
         for attack in study.attacks
         if attack.name or attack.options
     ]

@@ -8,8 +8,8 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.settings import Count, NonNegative, Options, Section
 
 _PUBLISHED = ("ifgsm", "fgsm", "pgd", "mifgsm", "difgsm", "dim", "tim", "vmifgsm", "sia", "bsr")
-BUILT_IN_ATTACKS = {name: f"pipeline_lib.attacks.methods:{name}" for name in (*_PUBLISHED, "cwa")}
-BUILT_IN_ATTACKS |= {
+BUILT_IN_ATTACKS = {
+    **{name: f"pipeline_lib.attacks.methods:{name}" for name in (*_PUBLISHED, "cwa")},
     "relay": "pipeline_lib.attacks.relay:relay",
     "combined": "pipeline_lib.attacks.loop:combined",
 }

@@ -16,6 +16,7 @@ from pipeline_lib.models.settings import Training
 from pipeline_lib.models.training import Trainer
 
 os.environ["OMP_NUM_THREADS"] = "1"  # For the commands that tests start; xdist fills the cores.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each would compile the package anew.
 torch.set_num_threads(1)
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

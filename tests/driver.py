@@ -10,6 +10,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import warm
 import yaml
 from snakemake.utils import update_config
 
@@ -134,22 +135,27 @@ class Project:
     def snakemakes_log(self):
         return max(self.folder.glob(".snakemake/log/*")).read_text()
 
-    def script(self, name, *arguments, python=sys.executable):
-        command = [python, "-P", ROOT / "tests" / name, *arguments]
-        done = subprocess.run(
-            command, cwd=self.folder, env=self.environment, capture_output=True, text=True
-        )
+    def _answer(self, done):
         assert done.returncode == 0, done.stderr
         self.output = done.stderr
         return json.loads(done.stdout)
 
-    def build(self, *arguments):
-        """Runs the pending jobs without Snakemake, which is quicker, and counts them by step."""
-        return Counter(self.script("run_jobs.py", *arguments))
+    def script(self, name, *arguments, python=sys.executable):
+        """In a new process."""
+        command = [python, "-P", ROOT / "tests" / name, *arguments]
+        options = {"cwd": self.folder, "env": self.environment}
+        return self._answer(subprocess.run(command, capture_output=True, text=True, **options))
 
-    def planned(self, **options):
+    def _warm(self, *command):
+        return warm.run(command, cwd=self.folder, env=self.environment)
+
+    def build(self, *steps):
+        """Runs the pending jobs without Snakemake, which is quicker, and counts them by step."""
+        return Counter(self._answer(self._warm(ROOT / "tests/run_jobs.py", *steps)))
+
+    def planned(self):
         """By the path of each artifact, what it is about and whether it is pending."""
-        return self.script("show_plan.py", **options)
+        return self._answer(self._warm(ROOT / "tests/show_plan.py"))
 
     def pending(self):
         return Counter(job["step"] for job in self.planned().values() if job["pending"])
@@ -166,6 +172,8 @@ class Project:
         return output
 
     def command(self, *arguments):
+        if arguments[0] in ("cache", "export"):
+            return self._warm(BIN / "perturblab", *arguments)
         options = {
             "cwd": self.folder,
             "env": self.environment,

@@ -1,4 +1,4 @@
-"""Runs this folder's pending jobs, each in a fork, so that torch is imported only once."""
+"""Runs this folder's pending jobs, each in a fork, so that each import is made only once."""
 
 import argparse
 import json
@@ -11,15 +11,18 @@ from pathlib import Path
 from pipeline_lib.engine import worker
 from pipeline_lib.engine.job import Order
 from pipeline_lib.launch.targets import ALL, requests_of
+from pipeline_lib.plugins import Plugin
 from pipeline_lib.reporting.publish import publish
 
 plan_here = runpy.run_path(str(Path(__file__).with_name("show_plan.py")))["plan_here"]
 
 
 def run_in_a_fork(task, after=lambda task: None):
+    order = Order.read(task.output.stem)
+    Plugin.find(order.step.reference).load()
     if not (child := os.fork()):
         try:
-            worker.run(task.output, Order.read(task.output.stem))
+            worker.run(task.output, order)
             after(task)
         except BaseException:
             traceback.print_exc()

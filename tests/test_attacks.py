@@ -17,6 +17,7 @@ from pipeline_lib.seeds import derive
 from pipeline_lib.studies.decomposition.tables.contest import ENTRANTS
 
 EPSILON = {"linf": 0.12, "l2": 1.2}
+FEWER_SAMPLES = {"sia": {"copies": 3}, "bsr": {"copies": 5}, "vmifgsm": {"neighbours": 3}}
 EXACT = {"precision": "float32", "check": False}
 
 
@@ -43,6 +44,7 @@ class Mean(nn.Module):
 def test_every_attack(models, sample, method, norm):
     images, labels = sample
     how, epsilon = {"method": method, "norm": norm, "iterations": 4} | EXACT, EPSILON[norm]
+    how |= FEWER_SAMPLES.get(method, {})
     delta = api.attack(models, images, labels, epsilon, **how)
     size = delta.abs().max() if norm == "linf" else length(delta).max()
     assert 0.3 * epsilon < size <= epsilon * (1 + 1e-5)

@@ -98,7 +98,7 @@ def test_an_edit_to_an_attack_that_only_some_configs_use(fresh, package, rekeyed
         ("audit/memguard.py", "0.1, 299", "0.1, 300", {"defend"}),
         ("audit/likelihood.py", "STAND_INS = 4", "STAND_INS = 5", {"audit"}),
         ("reporting/style.py", '"font.size": 9', '"font.size": 8', RENDERING),
-        ("reporting/templates/table.html", "<h4>", "<h4 id=x>", RENDERING),
+        ("reporting/templates/table.html", "<h3>", "<h3 id=x>", RENDERING),
         (
             "studies/decomposition/tables/equation_2.py",
             "Clean accuracy",
@@ -273,7 +273,7 @@ def test_keys_are_equal_on_every_python(fresh):
     fresh.environment["PYTHONPATH"] = str(ROOT)
     expected, versions = fresh.planned(), set()
     for python in [sys.executable, *other_pythons()]:
-        assert fresh.planned(python=python) == expected
+        assert fresh.script("show_plan.py", python=python) == expected
         versions.add(subprocess.check_output([python, "-V"], text=True).rsplit(".", 1)[0])
     assert len(expected) > 250
     assert {"Python 3.11", "Python 3.12", "Python 3.13"} <= versions

@@ -87,7 +87,7 @@ def test_old_models_as_checkpoints_give_the_old_table(fresh):
     assert torch.equal(old.images, new.images)
     # Another processor rounds otherwise, which can change a few predictions.
     tables = (
-        pd.read_csv(folder / "table1.csv")
+        pd.read_csv(folder / "table1.csv").drop(columns="published")  # The digits get none now.
         for folder in (RELEASED, fresh.folder / "results/old/tables")
     )
     pd.testing.assert_frame_equal(*tables, atol=0.03)

@@ -37,7 +37,7 @@ def test_a_copy_of_cifar10_gets_them(fresh, digits):
         pixels = (255 * images[number, 0]).byte().numpy()
         Image.fromarray(pixels).resize((32, 32)).convert("RGB").save(folder / f"{number}.png")
     network = {"name": "resnet18", "models": 3, "options": {"width": 8, "blocks": [1, 1, 1]}}
-    study = {"data": "copy", "architectures": [network]}
+    study = {"data": "copy", "architectures": [network], "training": {"schedule": "one_cycle"}}
     fresh.configure(studies=["decomposition"], decomposition=study)
     fresh.build()
     table = pd.read_csv(fresh.folder / "results/tiny/tables/table1.csv", index_col=[0, 1])

@@ -43,7 +43,7 @@ def test_a_table_takes_only_the_work_behind_it(fresh, finished):
         "render_decomposition",
     }
     assert jobs["evaluate"] == 2  # Clean, and under the perturbations.
-    assert fresh.tables() == {k: v for k, v in finished.tables().items() if "table1" in k}
+    assert fresh.tables() == {k: v for k, v in finished.tables().items() if "table1." in k}
     assert set(fresh.run("results/tiny/tables/memguard.md", "-n")) == {
         "read_records",
         "train_classifier",
@@ -101,6 +101,7 @@ def test_results_of_other_settings_go_and_are_kept_if_the_cache_lacks_them(finis
     assert {name.partition(".")[0] for name in finished.tables()} == {
         "accuracy",
         "table1",
+        "table1_by_model",
         "claims",
     }
     assert "Monte Carlo" not in finished.tables()["claims.csv"]

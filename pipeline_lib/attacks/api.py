@@ -19,6 +19,7 @@ from pipeline_lib.attacks.scores import Estimate, fooling_ratio, success_rate
 from pipeline_lib.attacks.settings import Average, Norm
 from pipeline_lib.attacks.specs import Budget
 from pipeline_lib.errors import PerturblabError
+from pipeline_lib.hardware.devices import true_float32
 from pipeline_lib.models.checks import PROBE_IMAGES, check_images, check_model, check_on_sample
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.settings import Precision
@@ -46,6 +47,7 @@ def _check_per_image(images: Tensor, labels: Tensor | None, delta: Tensor | None
         raise PerturblabError("A perturbation must have the shape of the images.")
 
 
+@true_float32()
 def _check_models(
     models: list[nn.Module],
     images: Tensor,
@@ -169,8 +171,7 @@ def score(
 
     def of(rows: slice) -> tuple[Estimate, Estimate | None]:
         pair = clean[rows], attacked[rows]
-        return fooling_ratio(*pair), None if truth is None else success_rate(
-            *pair, truth, targets=aims
-        )
+        success = None if truth is None else success_rate(*pair, truth, targets=aims)
+        return fooling_ratio(*pair), success
 
     return Score(*of(slice(None)), [Score(*of(slice(n, n + 1))) for n in range(len(listed))])

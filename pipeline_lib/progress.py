@@ -9,14 +9,21 @@ SECONDS_BETWEEN_LINES = 10
 CLASSES_SHOWN = 30
 log = logging.getLogger("perturblab")
 T = TypeVar("T")
+# The loops that are under way, so that work inside one says which of its rounds it belongs to.
+_tracked: list["Meter"] = []
 
 
 class Meter:
     """Logs how far some work has come, every now and then. A total of 0 is unknown."""
 
     def __init__(self, total: int, *, doing: str, unit: str = "it") -> None:
-        self._total, self._doing, self._unit, self._done = total, doing, unit, 0
+        self._total, self._unit, self._done = total, unit, 0
         self._start = self._last = time.monotonic()
+        self._doing = "".join(f"{outer.position}, " for outer in _tracked[-1:]) + doing
+
+    @property
+    def position(self) -> str:
+        return f"{self._doing} {self._done + 1} of {self._total}"
 
     def advance(self, amount: int = 1) -> None:
         self._done += amount
@@ -31,9 +38,13 @@ class Meter:
 
 def track(items: Collection[T], *, doing: str) -> Iterator[T]:
     meter = Meter(len(items), doing=doing)
-    for item in items:
-        yield item
-        meter.advance()
+    _tracked.append(meter)
+    try:
+        for item in items:
+            yield item
+            meter.advance()
+    finally:
+        _tracked.remove(meter)
 
 
 def log_classes(names: Sequence[str], counts: Sequence[int], *, doing: str) -> None:

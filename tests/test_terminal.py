@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline_lib import progress
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.messages import Message
 from pipeline_lib.launch import estimate
@@ -82,6 +83,21 @@ def test_a_message_is_told_from_what_a_job_printed():
     message = Message("path", "two\nlines", is_progress=False)
     assert Message.split(f"10%\r20%{message.as_line()}") == ["20%", message]
     assert Message.split("\x1e{broken") == ["\x1e{broken"]
+
+
+def test_progress_inside_a_loop_says_which_round_it_is_in(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", -1)
+    with caplog.at_level("INFO"):
+        for _ in progress.track("ab", doing="block"):
+            progress.Meter(5, doing="attack").advance()
+        progress.Meter(5, doing="later").advance()
+    assert [line.partition(":")[0] for line in caplog.messages] == [
+        "block 1 of 2, attack",
+        "block",
+        "block 2 of 2, attack",
+        "block",
+        "later",
+    ]
 
 
 def test_the_countdown_learns_the_real_pace(monkeypatch):

@@ -68,7 +68,7 @@ class Display:
     def note_progress(self, job: Artifact, text: str) -> None:
         self._progress[job] = f"({text})"
         if not self._live.is_started and time.monotonic() - self._last_line > SECONDS_OF_SILENCE:
-            self.say_for(job, text)
+            self.say(f"[{self._count()}] {self._messages.get(job, job.label)} ({text})")
 
     def start(self, job: Artifact | None, message: str) -> None:
         if job:

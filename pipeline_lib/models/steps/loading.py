@@ -34,7 +34,7 @@ class StoredImages:
         self.shape = load_shapes(prepared.path)["image"][1:]
 
     def blocks(self) -> Iterator[slice]:
-        return releasing(track(blocks(len(self.labels), self.shape), doing="blocks of images"))
+        return releasing(track(blocks(len(self.labels), self.shape), doing="image block"))
 
     def pixels(self, rows: slice = ALL_ROWS) -> Tensor:
         return torch.from_numpy(load_rows(self._path, "image", rows))

@@ -1,4 +1,4 @@
-"""Drives the real `snakemake` command on a tiny config."""
+"""Drives Snakemake on a tiny config."""
 
 import copy
 import json
@@ -92,7 +92,7 @@ class Project:
     def __init__(self, folder):
         self.folder, self.environment = folder, dict(os.environ)
         self.environment["XDG_CACHE_HOME"] = str(folder.parent / "downloads")
-        self.snakemake = [BIN / "snakemake"]
+        self.snakemake, self.may_be_warm = [BIN / "snakemake"], True
         self.cache = folder / "results" / "cache"
         folder.mkdir(parents=True, exist_ok=True)
         self.configure()
@@ -112,21 +112,33 @@ class Project:
 
     def simulate_a_gpu(self, then=""):
         """In each process that computes. It needs the `simulated` fixture."""
-        device = Path(self.environment["PYTHONPATH"])
+        device, self.may_be_warm = Path(self.environment["PYTHONPATH"]), False
         (device / "sitecustomize.py").write_text(WITH_THE_SIMULATED_GPU.format(then or "pass"))
 
+    def _arguments(self, given):
+        cores = [] if {"--cores", "--profile"} & {*given} else ["--cores", "2"]
+        return [*given, "--snakefile", ROOT / "workflow" / "Snakefile", *cores]
+
     def start(self, *arguments, **options):
-        command = [*self.snakemake, *arguments, "--snakefile", ROOT / "workflow" / "Snakefile"]
-        command += [] if {"--cores", "--profile"} & {*arguments} else ["--cores", "2"]
+        command = [*self.snakemake, *self._arguments(arguments)]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
         return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
 
+    def _finish(self, *arguments, **options):
+        """Snakemake's exit code and output."""
+        if options or not self.may_be_warm:
+            output = (process := self.start(*arguments, **options)).communicate()[0]
+            return process.returncode, output
+        done = self._warm(
+            ROOT / "tests/warm_snakemake.py", *self._arguments(arguments), merged=True
+        )
+        return done.returncode, done.stdout
+
     def run(self, *arguments):
         """The jobs that ran, or with -n would run, by rule and without the targets."""
-        output = (process := self.start(*arguments)).communicate()[0]
-        assert process.returncode == 0, output
-        self.output = output
-        said = output if "-n" in arguments else self.snakemakes_log
+        code, self.output = self._finish(*arguments)
+        assert code == 0, self.output
+        said = self.output if "-n" in arguments else self.snakemakes_log
         table = said.partition("Job stats:")[2].partition("\ntotal")[0]
         jobs = {rule: int(n) for rule, n in re.findall(r"^(\w+) +(\d+)$", table, re.MULTILINE)}
         return Counter({rule: n for rule, n in jobs.items() if rule not in ("all", *STUDIES)})
@@ -146,8 +158,8 @@ class Project:
         options = {"cwd": self.folder, "env": self.environment}
         return self._answer(subprocess.run(command, capture_output=True, text=True, **options))
 
-    def _warm(self, *command):
-        return warm.run(command, cwd=self.folder, env=self.environment)
+    def _warm(self, *command, merged=False):
+        return warm.run(command, cwd=self.folder, env=self.environment, merged=merged)
 
     def build(self, *steps):
         """Runs the pending jobs without Snakemake, which is quicker, and counts them by step."""
@@ -166,8 +178,8 @@ class Project:
             (self.folder / name).write_text(text)
 
     def fail(self, *arguments, **options):
-        output = (process := self.start(*arguments, **options)).communicate()[0]
-        assert process.returncode != 0, output
+        code, output = self._finish(*arguments, **options)
+        assert code != 0, output
         assert "Traceback" not in output, output
         return output
 

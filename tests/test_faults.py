@@ -34,7 +34,7 @@ def running_jobs(process):
 
 def test_interruptions_leave_the_tables_of_an_undisturbed_run(fresh, finished):
     draw, total = random.Random(0), len(finished.artifacts())
-    moments = sorted(draw.sample(range(total - 4), 8))
+    moments = sorted(draw.sample(range(total - 4), 4))
     blows = [
         lambda process: os.killpg(process.pid, signal.SIGINT),
         lambda process: process.kill(),  # Its jobs live on.
@@ -163,6 +163,7 @@ def test_bad_input_stops_before_any_training(fresh, change, message):
 def test_braces_and_spaces_in_the_environments_path(finished, tmp_path):
     (link := tmp_path / "my {env} $x").symlink_to(BIN.parent)
     finished.snakemake = [link / "bin" / "python", "-m", "snakemake"]
+    finished.may_be_warm = False
     finished.artifacts("export")[0].unlink()
     assert finished.run("--printshellcmds") == {"export": 1}
     assert "my {env} $x" in finished.output

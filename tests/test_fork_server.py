@@ -39,6 +39,7 @@ def jobs(project):
 
 def test_a_fork_gives_what_a_process_of_its_own_gives(fresh):
     configure(fresh)
+    fresh.may_be_warm = False
     fresh.run("--until", "train")
     _, forked, draws = zip(*jobs(fresh), strict=True)
     assert (forked, len(set(draws))) == (("True",) * 4, 4)

@@ -31,19 +31,23 @@ from pipeline_lib.plugins import Plugin
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
+def listen() -> socket.socket:
+    address = str(Path(tempfile.mkdtemp(prefix="perturblab-")) / "jobs")  # Only ours to enter.
+    return socket.create_server(address, family=socket.AF_UNIX, backlog=1024)
+
+
 def start(hide_gpus: bool) -> subprocess.Popen[bytes]:
     """Commands that this process starts from now on find the server. Keep the returned object."""
-    address = str(Path(tempfile.mkdtemp(prefix="perturblab-")) / "jobs")  # Only ours to enter.
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES, "1")
     environment |= gpus.hidden() if hide_gpus else {}
-    with socket.create_server(address, family=socket.AF_UNIX, backlog=1024) as listener:
+    with listen() as listener:
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
             env=environment,
         )
-    os.environ[SERVER_VARIABLE] = address
+        os.environ[SERVER_VARIABLE] = listener.getsockname()
     return server
 
 
@@ -120,7 +124,7 @@ def _answer(connection: socket.socket, listener: socket.socket) -> None:
             os.close(stream)
 
 
-def _serve(listener: socket.socket) -> None:
+def _answer_all(listener: socket.socket) -> None:
     """Work that it does not accept runs in a process of its own, which also reports any error."""
     gc.disable()  # Importing torch makes a million objects, none of them garbage.
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
@@ -133,9 +137,14 @@ def _serve(listener: socket.socket) -> None:
             return  # CUDA does not survive a fork.
 
 
+def serve(listener: socket.socket) -> None:
+    """Until standard input ends."""
+    try:
+        _answer_all(listener)
+    finally:
+        shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
+
+
 if __name__ == "__main__":
     with socket.socket(fileno=int(sys.argv[1])) as given, suppress(KeyboardInterrupt):
-        try:
-            _serve(given)
-        finally:
-            shutil.rmtree(Path(given.getsockname()).parent, ignore_errors=True)
+        serve(given)

@@ -29,6 +29,7 @@ STAGES = {
     "large-images": lambda given: large_images.run(),
     "demo": lambda given: presets.run("demo", given),
     "paper-membership": lambda given: presets.run("paper-membership", given),
+    "membership-fifth": lambda given: presets.run("membership-fifth", given),
     "laptop": lambda given: presets.run("laptop", given),
     "laptop-quarter": lambda given: presets.run("laptop-quarter", given),
     "audit": lambda given: audit.run(given.earlier),
@@ -49,7 +50,8 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="a new folder for what the presets compute")
     arguments = parser.parse_args()
     laptop = {"laptop", "laptop-quarter"}
-    if {"membership", "paper-membership", *laptop} & {*arguments.only} and not arguments.location30:
+    on_location_30 = {"membership", "paper-membership", "membership-fifth", *laptop}
+    if on_location_30 & {*arguments.only} and not arguments.location30:
         parser.error("these stages need --location30")
     if laptop & {*arguments.only} and not arguments.cifar10:
         parser.error("the laptop stages need --cifar10")

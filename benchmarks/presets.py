@@ -17,6 +17,7 @@ HERE = Path(__file__).parent.parent
 RUNS = {
     "demo": ("workflow/presets/demo.yaml", "all"),
     "paper-membership": ("config.yaml", "membership"),
+    "membership-fifth": ("config.yaml", "membership"),
     "laptop": ("workflow/presets/laptop.yaml", "all"),
     "laptop-quarter": ("workflow/presets/laptop.yaml", "decomposition"),
 }
@@ -36,6 +37,8 @@ def _overlay(name, given, checkout, folder):
         shutil.copy(given.location30, folder / "downloads/perturblab/dataset_location.tgz")
     elif name != "demo":
         overlay["membership"] = {"data": str(given.location30.resolve())}
+    if name == "membership-fifth":
+        overlay["membership"]["repeats"] = 2
     return overlay
 
 

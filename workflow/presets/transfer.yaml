@@ -20,5 +20,5 @@ transfer:
     - mifgsm
     - dim
     - { method: bsr, budgets: [0.1] }
-    - { method: relay, budgets: [0.1, 2] }
+    - { method: relay, budgets: [0.1] }
   universal: { images: 200 }

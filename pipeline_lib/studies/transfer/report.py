@@ -24,7 +24,7 @@ TERMS = {
     "averages copies with shuffled and turned blocks, and relay, perturblab's own, warps and "
     "recolours it.",
     "data direction": "The data direction is an attack on further models, which are neither "
-    "surrogates nor victims. It holds what is adversarial about an image whatever the model.",
+    "surrogates nor victims. It stands for what is adversarial about an image in any model.",
 }
 
 

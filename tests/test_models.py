@@ -1,4 +1,7 @@
 import copy
+import os
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -10,9 +13,9 @@ from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.building import Normalised, build_network
 from pipeline_lib.models.densenet import densenet121
-from pipeline_lib.models.googlenet import googlenet
+from pipeline_lib.models.googlenet import googlenet, merge_entries
 from pipeline_lib.models.inference import InferenceModel
-from pipeline_lib.models.layers import GlobalMean, join_channels, restructure
+from pipeline_lib.models.layers import GlobalMean, join_channels
 from pipeline_lib.models.resnet import resnet18
 from pipeline_lib.models.senet import senet18
 from pipeline_lib.models.settings import Training
@@ -60,11 +63,10 @@ def test_any_size_channels_and_classes(name):
     assert SMALL[name](num_classes=7, in_channels=2)(torch.rand(3, 2, 21, 13)).shape == (3, 7)
 
 
-@pytest.mark.parametrize("name", ["densenet", "googlenet"])
-def test_restructured_blocks_match_the_plain_ones(name):
-    plain = worn(name).double()
-    restructure(fast := copy.deepcopy(plain), compiled=True)
-    assert any(getattr(module, "restructured", False) for module in fast.modules())
+def test_merged_entries_match_the_plain_ones():
+    plain = worn("googlenet").double()
+    merge_entries(fast := copy.deepcopy(plain))
+    assert any(getattr(module, "merges_entries", False) for module in fast.modules())
     results = []
     for network in (plain, fast):
         torch.manual_seed(1)
@@ -148,6 +150,12 @@ def test_the_trainer_equals_a_plain_loop(name, digits):
         F.cross_entropy(plain(images[batch]), labels[batch]).backward()
         optimiser.step()
     torch.testing.assert_close(fast.state_dict(), plain.state_dict(), rtol=1e-2, atol=1e-3)
+
+
+def test_a_narrow_strided_shortcut_trains_on_a_cpu_with_only_avx2():
+    case = f"{__file__}::test_the_trainer_equals_a_plain_loop[resnet]"
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    subprocess.run([sys.executable, "-m", "pytest", case], env=environment, check=True, timeout=200)
 
 
 def test_compiled_training_equals_eager_training(digits, monkeypatch):

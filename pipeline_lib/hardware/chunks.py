@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pipeline_lib.errors import PerturblabError
-from pipeline_lib.hardware import cores
+from pipeline_lib.hardware import cores, gpus
 from pipeline_lib.hardware.memory import keep_freed_memory
 from pipeline_lib.progress import Meter, log
 
@@ -42,7 +42,7 @@ def chunk_for(device: torch.device, bytes_per_image: int, weight_bytes: int = 0)
     """On a GPU it leaves room for temporary values, and for the jobs that share the card."""
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
-        budget = min(free // 2, total // 4)
+        budget = min(free // 2, total // max(2 * gpus.jobs_on_a_device(), 4))
     else:
         budget = min(max(CPU_CHUNK_BYTES, CHUNK_TO_WEIGHTS * weight_bytes), MOST_CPU_CHUNK_BYTES)
     return max(budget // max(bytes_per_image, 1), 1)

@@ -75,6 +75,11 @@ def offer(devices: list[str], per_device: int) -> None:
     os.environ[PLACES_VARIABLE] = json.dumps([devices, per_device])
 
 
+def jobs_on_a_device() -> int:
+    """How many may share this job's."""
+    return json.loads(os.environ[PLACES_VARIABLE])[1] if PLACES_VARIABLE in os.environ else 1
+
+
 @contextmanager
 def place(folder: Path) -> Iterator[None]:
     """Waits for a place on an offered device, and hides the others. Idle devices go first."""

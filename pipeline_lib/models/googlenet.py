@@ -7,13 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline_lib.models.layers import (
-    Restructurable,
-    conv_norm,
-    head,
-    join_channels,
-    track_statistics,
-)
+from pipeline_lib.models.layers import BuiltIn, conv_norm, head, join_channels
 
 # Per block: 1x1; reduce and 3x3; reduce and 5x5; pool projection.
 STAGES = (
@@ -33,7 +27,17 @@ def unit(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return conv_norm(inputs, outputs, kernel, bias=True).append(nn.ReLU(inplace=True))
 
 
-class Inception(Restructurable):
+def _track_statistics(norm: Any, mean: Tensor, variance: Tensor) -> None:
+    """What a batch norm does to its running statistics in training."""
+    norm.running_mean.lerp_(mean, norm.momentum)
+    norm.running_var.lerp_(variance, norm.momentum)
+    norm.num_batches_tracked.add_(1)
+
+
+class Inception(nn.Module):
+    merges_entries = False
+    """In training. Both forms compute the same function from the same parameters and buffers."""
+
     def __init__(self, inputs: int, widths: Sequence[int]) -> None:
         super().__init__()
         point, reduce3, three, reduce5, five, pooled = widths
@@ -60,17 +64,23 @@ class Inception(Restructurable):
             x, mean, variance, scale, shift, training=True, momentum=1.0, eps=norms[0].eps
         )
         for norm, *measured in zip(norms, mean.split(widths), variance.split(widths), strict=True):
-            track_statistics(norm, *measured)
+            _track_statistics(norm, *measured)
         return x.relu_().split(widths, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.restructured and self.training:
+        if self.merges_entries and self.training:
             point, three, five = self._merged_entries(x)
         else:
             point, three, five = (entry(x) for entry in self.entries)
         pooled = self.projection(self.pool(x))
         # One ReLU after the join serves all branches, and its gradient is contiguous.
         return join_channels([point, self.three(three), self.five(five), pooled]).relu_()
+
+
+def merge_entries(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, Inception):
+            module.merges_entries = True
 
 
 def googlenet(
@@ -85,4 +95,4 @@ def googlenet(
         for widths in stage[:count]:
             parts.append(block := Inception(width, [max(w // divisor, 1) for w in widths]))
             width = block.outputs
-    return nn.Sequential(*parts, head(width, num_classes))
+    return BuiltIn(*parts, head(width, num_classes))

@@ -7,29 +7,8 @@ import torch
 from torch import Tensor, nn
 
 
-class Restructurable(nn.Module):
-    """A block that can train in a form with fewer passes over memory.
-
-    Both forms compute the same function from the same parameters and buffers.
-    """
-
-    restructured = False
-
-    def restructure(self, compiled: bool) -> None:
-        self.restructured = True
-
-
-def restructure(model: nn.Module, compiled: bool) -> None:
-    for module in model.modules():
-        if isinstance(module, Restructurable):
-            module.restructure(compiled)
-
-
-def track_statistics(norm: Any, mean: Tensor, variance: Tensor) -> None:
-    """What a batch norm does to its running statistics in training."""
-    norm.running_mean.lerp_(mean, norm.momentum)
-    norm.running_var.lerp_(variance, norm.momentum)
-    norm.num_batches_tracked.add_(1)
+class BuiltIn(nn.Sequential):
+    """One of the four networks, all of whose layers `fused/` knows."""
 
 
 class _Joined(torch.autograd.Function):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import conv_norm, head, residual_stages
+from pipeline_lib.models.layers import BuiltIn, conv_norm, head, residual_stages
 
 
 class BasicBlock(nn.Module):
@@ -23,4 +23,4 @@ def resnet18(
 ) -> nn.Module:
     stem = conv_norm(in_channels, width, 3)
     stages, outputs = residual_stages(BasicBlock, width, blocks)
-    return nn.Sequential(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))
+    return BuiltIn(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))

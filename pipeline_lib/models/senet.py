@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
+import torch
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import GlobalMean, conv_norm, head, residual_stages
+from pipeline_lib.models.layers import BuiltIn, GlobalMean, conv_norm, head, residual_stages
 
 
 class ExcitedBlock(nn.Module):
@@ -24,11 +25,13 @@ class ExcitedBlock(nn.Module):
             nn.Sigmoid(),
         )
 
+    def excite(self, x: Tensor, active: Tensor, residual: Tensor) -> Tensor:
+        shortcut = x if self.shortcut is None else self.shortcut(active)
+        return torch.addcmul(shortcut, residual, self.gate(residual))
+
     def forward(self, x: Tensor) -> Tensor:
         active = self.norm(x).relu_()
-        shortcut = x if self.shortcut is None else self.shortcut(active)
-        residual = self.second(self.first(active).relu_())
-        return (residual * self.gate(residual)).add_(shortcut)
+        return self.excite(x, active, self.second(self.first(active).relu_()))
 
 
 def senet18(
@@ -40,4 +43,4 @@ def senet18(
 ) -> nn.Module:
     stem = conv_norm(in_channels, width, 3)
     stages, outputs = residual_stages(partial(ExcitedBlock, reduction=reduction), width, blocks)
-    return nn.Sequential(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))
+    return BuiltIn(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))

@@ -42,12 +42,19 @@ def training_trial(
             copy.deepcopy(model),
             images.to(device),
             labels.to(device),
-            settings=Training(batch_size=len(images), learning_rate=0.001),
+            settings=Training(batch_size=len(images), learning_rate=0.001, crop_padding=0),
             seed=0,
             dtype=dtype,
             compiled=compiled,
         )
-        return trainer.run_epoch
+        index = torch.arange(len(images), device=device)
+        draws = index.new_zeros(3, len(images))
+
+        def step() -> float:
+            with trainer.stepping() as descend:
+                return float(descend(index, draws))
+
+        return step
 
     return trial
 

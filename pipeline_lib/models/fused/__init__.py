@@ -1,0 +1,1 @@
+"""The built-in networks with fewer passes over a GPU's memory, through Triton kernels."""

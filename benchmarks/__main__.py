@@ -8,6 +8,7 @@ from benchmarks import (
     audit,
     audit_model,
     commands,
+    gpu,
     large_images,
     membership,
     presets,
@@ -20,7 +21,8 @@ from pipeline_lib.engine.receipts import processor
 
 STAGES = {
     "training": lambda given: training.run(),
-    "blocks": lambda given: training.run_blocks(),
+    "gpu-training": lambda given: gpu.run_training(),
+    "gpu-attack": lambda given: gpu.run_attacks(),
     "attack": lambda given: attack.run(),
     "transfer": transfer.run,
     "membership": lambda given: membership.run(given.location30),
@@ -39,8 +41,9 @@ STAGES = {
 }
 
 if __name__ == "__main__":
+    usual = [name for name in STAGES if name.startswith("gpu") == torch.cuda.is_available()]
     parser = argparse.ArgumentParser(description="Times each stage beside its baseline.")
-    parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES)
+    parser.add_argument("--only", nargs="+", choices=STAGES, default=usual)
     parser.add_argument("--location30", type=Path, help="the archive")
     parser.add_argument("--cifar10", type=Path, help="an archive or folder, for the laptop stages")
     parser.add_argument("--adult", type=Path, help="the Adult table, with a header")
@@ -59,8 +62,8 @@ if __name__ == "__main__":
         parser.error("the audit-model stage needs --adult")
     if "transfer" in arguments.only and not (arguments.nips2017 and arguments.transferattack):
         parser.error("the transfer stage needs --nips2017 and --transferattack")
-    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
-    print(f"{processor()}, {CORES} cores, {gpu}, torch {torch.__version__}\n\n{HEADER}")
+    card = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    print(f"{processor()}, {CORES} cores, {card}, torch {torch.__version__}\n\n{HEADER}")
     for stage, run in STAGES.items():
         if stage in arguments.only:
             run(arguments)

@@ -14,7 +14,7 @@ class Mean(nn.ModuleList):
         return sum(model(x) for model in self) / len(self)
 
 
-def contestant(who, preset, name, models, count, size, classes):
+def contestant(who, preset, name, models, count, size, classes, batch=BATCH):
     torch.manual_seed(0)
     device = best_device()
     ensemble = Mean(network(preset, name, classes) for _ in range(models))
@@ -41,12 +41,12 @@ def contestant(who, preset, name, models, count, size, classes):
         def peer(x, y):
             return method.run(model, x, y, epsilon=EPSILON)
 
-    batches = list(zip(images.split(BATCH), labels.split(BATCH), strict=True))
+    batches = list(zip(images.split(batch), labels.split(batch), strict=True))
     return lambda: torch.cat([peer(*batch) for batch in batches])
 
 
 def run():
-    preset = "paper" if torch.cuda.is_available() else "laptop"
+    preset = "laptop"
     for case in [
         (preset, "resnet18", 9, 250, 32, 10),
         (preset, "densenet121", 9, 250, 32, 10),

@@ -6,8 +6,9 @@ import re
 import signal
 import sys
 import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,21 +27,31 @@ class Timing:
     """Of the GPU if one was used, and otherwise of the largest process."""
 
 
-def _contest(prepare, arguments, threads, barrier, launched):
+def _contest(prepare, arguments, threads, barrier, launched, turn=None):
     import torch
 
     torch.set_num_threads(threads)
-    work = prepare(*arguments)
+    try:
+        work = prepare(*arguments)
+    except Exception:
+        barrier.abort()  # Or the others would wait for ever.
+        traceback.print_exc()
+        raise
     startup = time.time() - launched
     barrier.wait()
-    start = time.perf_counter()
-    work()
+    with turn or nullcontext():
+        start = time.perf_counter()
+        work()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        seconds = time.perf_counter() - start
+    if turn:  # A process that ends keeps the GPU busy for a moment.
+        barrier.wait()
     if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
         peak = torch.cuda.max_memory_allocated()
     else:
         peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
-    return Timing(time.perf_counter() - start, startup, peak)
+    return Timing(seconds, startup, peak)
 
 
 def measure(prepare, *arguments, processes=1):
@@ -52,6 +63,18 @@ def measure(prepare, *arguments, processes=1):
         timings = [future.result() for future in futures]
     slowest = max(timings, key=lambda timing: timing.seconds)
     return Timing(slowest.seconds / processes, slowest.startup / processes, slowest.peak_bytes)
+
+
+def measure_in_turn(cases):
+    """Each case is `(prepare, *arguments)`. All prepare at once, and then each is timed alone."""
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(cases), context) as pool:
+        shared = (1, manager.Barrier(len(cases)), time.time(), manager.Lock())
+        futures = {
+            name: pool.submit(_contest, prepare, arguments, *shared)
+            for name, (prepare, *arguments) in cases.items()
+        }
+        return {name: future.result() for name, future in futures.items()}
 
 
 def best_device():

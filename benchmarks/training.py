@@ -1,4 +1,6 @@
-"""Training, beside a plain PyTorch loop and, on a GPU, beside the best of stock PyTorch."""
+"""Training, beside a plain PyTorch loop and the best of stock PyTorch."""
+
+from functools import cache
 
 import torch
 from torch.nn import functional as F
@@ -8,9 +10,6 @@ from benchmarks.networks import architectures, forward_flops, network, pixels
 from pipeline_lib.hardware.devices import compute_type
 from pipeline_lib.hardware.memory import JOB_BYTES, keep_freed_memory
 from pipeline_lib.models.building import Normalised
-from pipeline_lib.models.densenet import DenseBlock
-from pipeline_lib.models.googlenet import STAGES, Inception
-from pipeline_lib.models.layers import restructure
 from pipeline_lib.models.settings import Training
 from pipeline_lib.models.training import Trainer
 
@@ -28,10 +27,9 @@ def plain(preset, name, steps, size, classes, tuned=False):
     )
     torch.backends.cudnn.benchmark = True
 
+    forward = torch.compile(model, mode="reduce-overhead") if tuned and images.is_cuda else model
+
     def work():
-        forward = (
-            torch.compile(model, mode="reduce-overhead") if tuned and images.is_cuda else model
-        )
         for batch in torch.randperm(len(images), device=device).split(BATCH):
             with torch.autocast(device.type, torch.bfloat16, enabled=tuned):
                 x = (images[batch] / 127.5 - 1).contiguous(memory_format=layout)
@@ -50,45 +48,18 @@ def ours(preset, name, steps, size, classes, precision="auto"):
     torch.optim.SGD(model.parameters())  # Its first use imports much; both sides count that apart.
     torch.backends.cudnn.benchmark = True
     how = {"dtype": compute_type(device, precision), "compiled": data[0].is_cuda, "seed": 0}
-    return lambda: Trainer(model, *data, settings=Training(learning_rate=0.01), **how).run_epoch()
-
-
-def compiled_block(name, restructured):
-    """One full-size block under torch.compile, which is how a GPU runs it. Compiling is apart."""
-    device = best_device()
-    block = DenseBlock(128, 12, 32) if name == "dense" else Inception(480, STAGES[1][0])
-    shape = (BATCH, 128, 16, 16) if name == "dense" else (BATCH, 480, 16, 16)
-    x = torch.randn(shape, device=device).contiguous(memory_format=torch.channels_last)
-    x = x.bfloat16().requires_grad_()
-    if restructured:
-        restructure(block, compiled=True)
-    forward = torch.compile(block.to(device, memory_format=torch.channels_last))
-
-    def steps(count):
-        for _ in range(count):
-            with torch.autocast(device.type, torch.bfloat16):
-                y = forward(x)
-            y.backward(y.detach())
-
-    steps(2)
-    return lambda: steps(500 if x.is_cuda else 5)
-
-
-def run_blocks():
-    for name in ("dense", "Inception"):
-        stock, fast = (measure(compiled_block, name, side) for side in (False, True))
-        report(f"Restructured {name} block, compiled", {"plain block, compiled": stock}, fast)
+    trainer = cache(lambda: Trainer(model, *data, settings=Training(learning_rate=0.01), **how))
+    return lambda: trainer().run_epoch()
 
 
 def run():
-    gpu = torch.cuda.is_available()
-    preset, steps, jobs = ("paper", 3900, 1) if gpu else ("laptop", 60, CORES)
+    preset, steps, jobs = "laptop", 60, CORES
     pool, sides = architectures(preset), {}
     for name in pool:
         case = (preset, name, steps, 32, 10)
         sides[name] = {
             "plain loop": measure(plain, *case),
-            "bf16, channels-last" + ", compiled" * gpu: measure(plain, *case, True),
+            "bf16, channels-last": measure(plain, *case, True),
             "ours": measure(ours, *case, processes=jobs),
             "float32": measure(ours, *case, "float32", processes=jobs),
         }
@@ -110,7 +81,7 @@ def run():
 
     for label, case in {
         "64x64, 100 classes": (preset, "resnet18", steps // 4, 64, 100),
-        "full size": ("paper", "densenet121", steps if gpu else 3, 32, 10),
+        "full size": ("paper", "densenet121", 3, 32, 10),
     }.items():
         flops = 3 * forward_flops(*case[:2], *case[3:]) * BATCH * case[2]
         timing = measure(ours, *case, processes=jobs)

@@ -13,9 +13,9 @@ from pipeline_lib.engine.graph import Graph
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.models.building import Normalised, build_network
 from pipeline_lib.models.densenet import densenet121
-from pipeline_lib.models.googlenet import googlenet, merge_entries
+from pipeline_lib.models.googlenet import googlenet
 from pipeline_lib.models.inference import InferenceModel
-from pipeline_lib.models.layers import GlobalMean, join_channels
+from pipeline_lib.models.layers import GlobalMean, join_channels, restructure
 from pipeline_lib.models.resnet import resnet18
 from pipeline_lib.models.senet import senet18
 from pipeline_lib.models.settings import Training
@@ -65,7 +65,7 @@ def test_any_size_channels_and_classes(name):
 
 def test_merged_entries_match_the_plain_ones():
     plain = worn("googlenet").double()
-    merge_entries(fast := copy.deepcopy(plain))
+    restructure(fast := copy.deepcopy(plain))
     assert any(getattr(module, "merges_entries", False) for module in fast.modules())
     results = []
     for network in (plain, fast):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import BuiltIn, conv_norm, head, join_channels
+from pipeline_lib.models.layers import Block, BuiltIn, conv_norm, head, join_channels
 
 
-class DenseBlock(nn.Module):
+class DenseBlock(Block):
     """Bottleneck layers that each read all earlier maps, then a closing norm and ReLU.
 
     The closing norm is the one that opens the next transition or the head. It lives here because
@@ -26,6 +26,12 @@ class DenseBlock(nn.Module):
             )
             for width in widths[:-1]
         )
+
+    def fused(self) -> nn.Module:
+        from pipeline_lib.models.fused.blocks import dense_block
+        from pipeline_lib.models.fused.network import Fused
+
+        return Fused(dense_block, self)
 
     def forward(self, x: Tensor) -> Tensor:
         for position, layer in enumerate(self.layers):

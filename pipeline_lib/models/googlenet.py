@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline_lib.models.layers import BuiltIn, conv_norm, head, join_channels
+from pipeline_lib.models.layers import Block, BuiltIn, conv_norm, head, join_channels
 
 # Per block: 1x1; reduce and 3x3; reduce and 5x5; pool projection.
 STAGES = (
@@ -34,9 +34,8 @@ def _track_statistics(norm: Any, mean: Tensor, variance: Tensor) -> None:
     norm.num_batches_tracked.add_(1)
 
 
-class Inception(nn.Module):
+class Inception(Block):
     merges_entries = False
-    """In training. Both forms compute the same function from the same parameters and buffers."""
 
     def __init__(self, inputs: int, widths: Sequence[int]) -> None:
         super().__init__()
@@ -67,6 +66,15 @@ class Inception(nn.Module):
             _track_statistics(norm, *measured)
         return x.relu_().split(widths, 1)
 
+    def restructure(self) -> None:
+        self.merges_entries = True
+
+    def fused(self) -> nn.Module:
+        from pipeline_lib.models.fused.blocks import inception
+        from pipeline_lib.models.fused.network import Fused
+
+        return Fused(inception, self)
+
     def forward(self, x: Tensor) -> Tensor:
         if self.merges_entries and self.training:
             point, three, five = self._merged_entries(x)
@@ -75,12 +83,6 @@ class Inception(nn.Module):
         pooled = self.projection(self.pool(x))
         # One ReLU after the join serves all branches, and its gradient is contiguous.
         return join_channels([point, self.three(three), self.five(five), pooled]).relu_()
-
-
-def merge_entries(model: nn.Module) -> None:
-    for module in model.modules():
-        if isinstance(module, Inception):
-            module.merges_entries = True
 
 
 def googlenet(

@@ -11,6 +11,23 @@ class BuiltIn(nn.Sequential):
     """One of the four networks, all of whose layers `fused/` knows."""
 
 
+class Block(nn.Module):
+    """Each form of a block computes the same function from the same parameters and buffers."""
+
+    def restructure(self) -> None:
+        """Goes over to a form that trains faster through torch's layers, if it has one."""
+
+    def fused(self) -> nn.Module:
+        """The form that runs through kernels. It imports them, since they need Triton."""
+        raise NotImplementedError
+
+
+def restructure(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, Block):
+            module.restructure()
+
+
 class _Joined(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *maps: Tensor) -> Tensor:

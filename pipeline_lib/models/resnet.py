@@ -4,15 +4,21 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import BuiltIn, conv_norm, head, residual_stages
+from pipeline_lib.models.layers import Block, BuiltIn, conv_norm, head, residual_stages
 
 
-class BasicBlock(nn.Module):
+class BasicBlock(Block):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.first = conv_norm(inputs, outputs, 3, stride)
         self.second = conv_norm(outputs, outputs, 3)
         self.shortcut = nn.Identity() if stride == 1 else conv_norm(inputs, outputs, 1, stride)
+
+    def fused(self) -> nn.Module:
+        from pipeline_lib.models.fused.blocks import basic_block
+        from pipeline_lib.models.fused.network import Fused
+
+        return Fused(basic_block, self)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()

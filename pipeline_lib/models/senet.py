@@ -6,10 +6,10 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import BuiltIn, GlobalMean, conv_norm, head, residual_stages
+from pipeline_lib.models.layers import Block, BuiltIn, GlobalMean, conv_norm, head, residual_stages
 
 
-class ExcitedBlock(nn.Module):
+class ExcitedBlock(Block):
     def __init__(self, inputs: int, outputs: int, stride: int, reduction: int) -> None:
         super().__init__()
         squeezed = max(outputs // reduction, 1)
@@ -28,6 +28,11 @@ class ExcitedBlock(nn.Module):
     def excite(self, x: Tensor, active: Tensor, residual: Tensor) -> Tensor:
         shortcut = x if self.shortcut is None else self.shortcut(active)
         return torch.addcmul(shortcut, residual, self.gate(residual))
+
+    def fused(self) -> nn.Module:
+        from pipeline_lib.models.fused.network import FusedExcited
+
+        return FusedExcited(self)
 
     def forward(self, x: Tensor) -> Tensor:
         active = self.norm(x).relu_()

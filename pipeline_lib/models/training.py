@@ -13,8 +13,8 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.hardware.devices import autocast, true_float32
 from pipeline_lib.hardware.replay import Replayed
 from pipeline_lib.models.fusing import can_fuse, fused_twin
-from pipeline_lib.models.googlenet import merge_entries
 from pipeline_lib.models.inference import to_fastest_layout
+from pipeline_lib.models.layers import restructure
 from pipeline_lib.models.pixels import to_unit
 from pipeline_lib.models.settings import Training
 from pipeline_lib.progress import track
@@ -76,7 +76,7 @@ class Trainer:
         self.layout = torch.contiguous_format
         if pixels.is_cuda or not any(map(_fails_channels_last, model.modules())):
             self.layout = to_fastest_layout(model, to_unit(pixels[:2]))
-        merge_entries(model)
+        restructure(model)
         is_fused = compiled and can_fuse(model, self.device)
         self._trained = fused_twin(model) if is_fused else model
         # A recorded step reads its learning rate from the device.

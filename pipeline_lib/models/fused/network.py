@@ -7,22 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from pipeline_lib.hardware.devices import autocast
-from pipeline_lib.models.densenet import DenseBlock
 from pipeline_lib.models.fused import blocks
 from pipeline_lib.models.fused.operations import from_torch, max_pool, to_torch
 from pipeline_lib.models.fused.tape import Backward, Tape
-from pipeline_lib.models.googlenet import Inception
-from pipeline_lib.models.layers import BuiltIn
-from pipeline_lib.models.resnet import BasicBlock
-from pipeline_lib.models.senet import ExcitedBlock
+from pipeline_lib.models.layers import Block, BuiltIn
 
 OnTape = Callable[[Tape, Any, Tensor], tuple[Tensor, Backward]]
-WHOLE_BLOCKS: dict[type, OnTape] = {
-    BasicBlock: blocks.basic_block,
-    DenseBlock: blocks.dense_block,
-    Inception: blocks.inception,
-    nn.MaxPool2d: max_pool,
-}
 
 
 class _OneOperation(torch.autograd.Function):
@@ -49,7 +39,7 @@ class _OneOperation(torch.autograd.Function):
         return None, None, to_torch(at_x), *map(context.tape.gradients.pop, context.trained)
 
 
-class _Fused(nn.Module):
+class Fused(nn.Module):
     def __init__(self, run: OnTape, block: nn.Module) -> None:
         super().__init__()
         self.run, self.block = run, block
@@ -59,13 +49,15 @@ class _Fused(nn.Module):
         return _OneOperation.apply(self.run, self.block, x, *trained)
 
 
-class _FusedExcited(nn.Module):
-    def __init__(self, block: ExcitedBlock) -> None:
+class FusedExcited(nn.Module):
+    """The gate stays with torch's layers."""
+
+    def __init__(self, block: Any) -> None:
         super().__init__()
         self.block = block
-        self.activation = _Fused(blocks.activation, nn.Sequential(block.norm, nn.ReLU()))
+        self.activation = Fused(blocks.activation, nn.Sequential(block.norm, nn.ReLU()))
         layers = nn.Sequential(block.first, nn.ReLU(), block.second)
-        self.residual = _Fused(blocks.two_convolutions, layers)
+        self.residual = Fused(blocks.two_convolutions, layers)
 
     def forward(self, x: Tensor) -> Tensor:
         active = self.activation(x)
@@ -82,11 +74,11 @@ def _fused_layers(layers: list[nn.Module]) -> Iterator[nn.Module]:
     while layers:
         match layers:
             case [nn.BatchNorm2d() as norm, nn.ReLU() as relu, *layers]:
-                yield _Fused(blocks.activation, nn.Sequential(norm, relu))
-            case [ExcitedBlock() as block, *layers]:
-                yield _FusedExcited(block)
+                yield Fused(blocks.activation, nn.Sequential(norm, relu))
+            case [nn.MaxPool2d() as pool, *layers]:
+                yield Fused(max_pool, pool)
             case [layer, *layers]:
-                yield _Fused(run, layer) if (run := WHOLE_BLOCKS.get(type(layer))) else layer
+                yield layer.fused() if isinstance(layer, Block) else layer
 
 
 def fused(network: BuiltIn) -> nn.Module:

@@ -152,6 +152,9 @@ def test_the_trainer_equals_a_plain_loop(name, digits):
     torch.testing.assert_close(fast.state_dict(), plain.state_dict(), rtol=1e-2, atol=1e-3)
 
 
+@pytest.mark.skipif(
+    torch.backends.cpu.get_cpu_capability() != "AVX512", reason="the case itself runs in AVX2"
+)
 def test_a_narrow_strided_shortcut_trains_on_a_cpu_with_only_avx2():
     case = f"{__file__}::test_the_trainer_equals_a_plain_loop[resnet]"
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}

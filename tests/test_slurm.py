@@ -44,8 +44,10 @@ def submit(project, *arguments):
 
 def test_slurm_gives_the_local_tables(fresh, finished, slurm):
     fresh.configure(compute={"device": "cpu"})  # The node's GPUs are placeholders.
+    # A job there starts Snakemake twice and torch once, so the many of one kind are made here.
+    fresh.build("prepare", "train", "read_records", "train_classifier", "extract", "defend")
     process = submit(fresh, "decomposition", "results/tiny/tables/memguard.csv")
-    while not fresh.artifacts() and process.poll() is None:
+    while not fresh.artifacts("attack") and process.poll() is None:
         time.sleep(0.2)
     # Queued jobs must not notice.
     fresh.configure(decomposition={"attack": {"epsilon": -1}})

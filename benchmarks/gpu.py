@@ -6,7 +6,7 @@ from benchmarks import attack, training
 from benchmarks.harness import measure_in_turn, report
 from benchmarks.networks import architectures, forward_flops
 
-STEPS, MODELS, IMAGES, PEERS_BATCH = 100, 2, 2000, 500
+STEPS, MODELS, IMAGES, PEERS_BATCH = 100, 2, 2000, 250
 PEERS = ("torchattacks", "foolbox")
 
 

@@ -1,5 +1,6 @@
 """Repeats a function's work on a GPU with one launch, as a CUDA graph."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -23,6 +24,7 @@ class Replayed:
         own.wait_stream(usual)
         with torch.cuda.stream(own):
             first = self._function(*self._arguments)
+        gc.collect()  # An old graph that is destroyed during a recording would spoil it.
         with torch.cuda.graph(self._graph, stream=own):  # It waits for the GPU, and runs nothing.
             self._result = self._function(*self._arguments)
         return self._result.copy_(first)

@@ -65,11 +65,8 @@ class Trainer:
         if len(pixels) < settings.batch_size:
             raise PerturblabError(f"{len(pixels)} training images do not fill one `batch_size`.")
         self.device, self.dtype, self.settings, self.seed = pixels.device, dtype, settings, seed
-        self.model, self.labels, self.epoch = (
-            model.to(self.device, non_blocking=True).eval(),
-            labels,
-            0,
-        )
+        self.model = model.to(self.device, non_blocking=pixels.is_cuda).eval()
+        self.labels, self.epoch = labels, 0
         margins, self.inputs = [0, 0, *[settings.crop_padding] * 4], pixels
         if pixels.ndim == 4:
             self.inputs = F.pad(pixels.permute(0, 2, 3, 1), margins).contiguous()

@@ -1,6 +1,7 @@
 """What each artifact was made from, and where, when and how fast."""
 
 import platform
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -59,7 +60,7 @@ def processor() -> str:
 
 
 def _commit() -> str:
-    if not (PACKAGE.parent / ".git").exists():
+    if not ((PACKAGE.parent / ".git").exists() and shutil.which("git")):
         return ""
     git = ["git", "--no-optional-locks", "-C", str(PACKAGE.parent)]
     head = subprocess.run([*git, "rev-parse", "--short", "HEAD"], capture_output=True, text=True)

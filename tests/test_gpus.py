@@ -6,11 +6,15 @@ import warnings
 
 import pytest
 import torch
-from driver import NETWORK
 
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.hardware import compiling, gpus, usable
+from pipeline_lib.hardware.chunks import chunk_for
 from pipeline_lib.hardware.devices import CPU
+from pipeline_lib.models import fusing
+from pipeline_lib.models.resnet import resnet18
+from pipeline_lib.models.settings import Training
+from pipeline_lib.models.steps.train import is_worth_compiling
 
 FOUR = "\n".join(f"GPU {n}: Mock (UUID: GPU-{n})" for n in range(4))
 SLICED = """GPU 0: Mock (UUID: GPU-0)
@@ -145,12 +149,18 @@ def test_a_missing_compiler_and_missing_headers_are_named(monkeypatch, tmp_path)
         compiling.check_compiler(CPU)
 
 
-def test_with_no_compiler_a_long_training_runs_uncompiled_and_says_so(simulated):
-    simulated.configure(decomposition={"architectures": [NETWORK], "training": {"epochs": 1}})
-    simulated.simulate_a_gpu(
-        "from pipeline_lib.models.steps import train; train.FEWEST_COMPILED_STEPS = 1"
-    )
-    simulated.environment["CC"] = "no-such-compiler"
-    weights = next(path for path, job in simulated.planned().items() if job["step"] == "train")
-    assert simulated.run(weights)["train"] == 1
-    assert "Training uncompiled, which is slower. There is no C compiler" in simulated.output
+def test_with_no_compiler_a_long_training_runs_uncompiled_and_says_so(monkeypatch, caplog):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
+    monkeypatch.setattr(fusing, "runs_kernels", fusing.runs_kernels.__wrapped__)
+    assert not is_worth_compiling(resnet18(width=8), Training(), torch.device("cuda"), 50_000)
+    assert "without fused kernels, which is slower. There is no C compiler" in caplog.text
+    assert "Training uncompiled, which is slower. There is no C compiler" in caplog.text
+
+
+def test_jobs_that_share_a_card_leave_half_of_it_to_temporary_values(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (1200, 1200))
+    monkeypatch.setenv(gpus.PLACES_VARIABLE, "")  # So that it is taken away afterwards.
+    for jobs, chunk in {1: 300, 2: 300, 6: 100}.items():
+        gpus.offer(["0"], jobs)
+        assert chunk_for(torch.device("cuda"), bytes_per_image=1) == chunk

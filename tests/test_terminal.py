@@ -1,3 +1,4 @@
+import io
 import os
 import pty
 import re
@@ -10,6 +11,7 @@ from pipeline_lib import progress
 from pipeline_lib.engine.artifact import Artifact
 from pipeline_lib.engine.messages import Message
 from pipeline_lib.launch import estimate
+from pipeline_lib.launch.display import Display
 
 BUILDER = """
 import os, sys
@@ -53,6 +55,18 @@ def test_a_terminal_gets_one_display_instead(fresh):
     assert b"  Training resnet18 seed" in shown
     assert not re.search(rb"\[\d+/\d+ jobs", shown)
     assert b"\x1b[?25h" in shown.rpartition(b"\x1b[?25l")[2], "The cursor stays hidden."
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_only_a_terminal_gets_lines_broken_and_only_between_words(is_terminal, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "12")
+    monkeypatch.setenv("TERM", "xterm")
+    stream, path = io.StringIO(), "results/my-long-name/report.html"
+    stream.isatty = lambda: is_terminal
+    Display(stream, estimate.Countdown({}, seconds=None)).say(
+        text := f"All is well. Open {path}\n\nx"
+    )
+    assert stream.getvalue() == (f"All is well.\nOpen\n{path}\n\nx" if is_terminal else text) + "\n"
 
 
 def test_one_flag_gives_snakemakes_own_output(finished):

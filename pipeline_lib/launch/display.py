@@ -1,6 +1,7 @@
 """A run's progress: in a terminal a bar with the running jobs, and elsewhere a line a job."""
 
 import time
+from textwrap import TextWrapper
 from typing import TextIO
 
 from rich.console import Console, Group
@@ -57,6 +58,11 @@ class Display:
 
     def say(self, text: str) -> None:
         self._last_line = time.monotonic()
+        if self._console.is_terminal:  # It would break lines inside words. Paths stay whole.
+            wrapper = TextWrapper(
+                self._console.width, break_long_words=False, break_on_hyphens=False
+            )
+            text = "\n".join(map(wrapper.fill, text.split("\n")))
         self._console.print(text, soft_wrap=True)
 
     def say_for(self, job: Artifact, text: str) -> None:

@@ -63,6 +63,7 @@ def test_a_pipeline_is_audited_and_references_are_added_without_retraining(fresh
     fresh.configure(privacy=privacy)
     assert fresh.run("privacy")["fit_on_table"] == 5
     assert "these are text: Job" in fresh.output
+    assert "The best choice is" in fresh.output
     assert tradeoff(fresh).AUC["none"] > 0.85
     audit = fresh.folder / "results/tiny/audits/1-none"
     assert "400 people" in (audit / "report.html").read_text()

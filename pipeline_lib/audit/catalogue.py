@@ -81,3 +81,16 @@ LEAK_TERMS = {
     "TPR|FPR|ROC": "The true-positive rate (TPR) is the share of members that an attack names, and "
     "the false-positive rate (FPR) the share of others. An ROC curve plots one against the other.",
 }
+ATTACK_TERMS = {
+    "shadow|references?": "A shadow model is one that the attacker trains to imitate the target. "
+    "Reference models are several more, each trained on half of the records that she asks about.",
+    "correctness": "correctness takes a record for a member if the model gets it right.",
+    ROBUSTNESS: "label_robustness asks how much a record must be changed before its label changes.",
+    "confidence|entropy|modified_entropy": "confidence, entropy and modified_entropy measure how "
+    "sure the model is of a record.",
+    "lira_online|lira_offline|rmia": "lira_online, lira_offline and rmia compare the model's "
+    "answer with those of the reference models.",
+    "learned|shadow_network": "learned, network and shadow_network are small networks that are "
+    "trained to tell members by their scores.",
+    "stacked|stack": "The stacked attack learns from all the other attacks' scores.",
+}

@@ -11,11 +11,12 @@ from scipy.special import ndtr, ndtri
 
 from pipeline_lib.audit import wording
 from pipeline_lib.audit.bounds import EPSILON_CONFIDENCE
-from pipeline_lib.audit.catalogue import ATTACKERS, ATTACKERS_IN_WORDS, MEASURES
+from pipeline_lib.audit.catalogue import ATTACK_TERMS, ATTACKERS, ATTACKERS_IN_WORDS, MEASURES
 from pipeline_lib.audit.result import Findings
 from pipeline_lib.audit.wording import Gate
 from pipeline_lib.reporting.declared import DeclaredTable, Labels
 from pipeline_lib.reporting.formats import csv_text, table_html
+from pipeline_lib.reporting.glossary import Glossary
 from pipeline_lib.reporting.pages import render
 from pipeline_lib.reporting.style import Plot, panels, roc_curves
 from pipeline_lib.reporting.tables import Row, Table
@@ -56,14 +57,15 @@ def attack_cells(attacks: pd.DataFrame) -> list[tuple[Labels, Row]]:
     ]
 
 
-def _table(result: Findings) -> Table:
+def _attacks_html(result: Findings) -> str:
     declared = DeclaredTable[Row](
         title="Every attack",
         caption=f"{ATTACKERS_IN_WORDS} Unresolved: too few non-members for that rate.",
         keys=["attacker", "attack", "measure"],
         cells=attack_cells(result.attacks),
     )
-    return Table.filled("attacks", declared, dict)
+    table = Table.filled("attacks", declared, dict)
+    return table_html(table, terms=Glossary(ATTACK_TERMS).new_in(*table.words))
 
 
 def _roc(result: Findings, limit: float | None) -> bytes:
@@ -129,7 +131,7 @@ def render_audit(
         epsilon=wording.epsilon(result),
         notes=[*result.notes, *wording.not_run(result)],
         subgroups=worst.head(SHOWN_SUBGROUPS).sort_index().to_dict("records"),
-        attacks=table_html(_table(result)),
+        attacks=_attacks_html(result),
         roc=_roc(result, occasion.gate.auc),
     )
     tables = {

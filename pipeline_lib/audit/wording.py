@@ -60,7 +60,7 @@ def harm(result: Findings) -> str:
         singled, members = exposure.singled, result.sizes[0]
         return (
             f"An attacker who {HAS[attacker]} could single out about "
-            f"{_about(singled.tpr * members)} of the {members:,} members tested "
+            f"{singled.tpr * members:,.0f} of the {members:,} members tested "
             f"({singled.tpr:.1%}). Naming them, she would be wrong {_how_often(singled.wrong)}, "
             f"{among}."
         )

@@ -49,8 +49,8 @@ def time_left(survey: Survey, pending: Sequence[Task], cores: int) -> str:
         text = f"{opening} {_duration(seconds)} on {_counted(cores, 'core')}."
     if survey.unpriced:
         text += (
-            f" That leaves out {_counted(survey.unpriced, 'job')} on your own networks or data. "
-            "`perturblab doctor` times your image models too."
+            f" That leaves out {_counted(survey.unpriced, 'job')} on your own networks, or on "
+            "tables. `perturblab doctor` times your image models too."
         )
     if seconds > LONG_SECONDS and not survey.gpus:
         text += (

@@ -25,9 +25,9 @@ class Story:
     """What the report says of a study, beside its tables."""
 
     findings: Sequence[str] = ()
-    """The first is the headline."""
+    """They open the report, and end the run."""
     plots: Sequence[Plot] = ()
-    """The first shows the headline."""
+    """The first shows the findings."""
     claims: Sequence[Claim] = ()
     terms: Mapping[str, str] = field(default_factory=dict)
     """As a `Glossary` takes them."""
@@ -44,7 +44,7 @@ def write_folder_artifact(output: Path, files: dict[str, bytes], summary: dict[s
     folder.rename(output)
 
 
-def _html(story: Story, tables: list[Table], files: dict[str, bytes]) -> dict[str, str]:
+def _html(story: Story, scale: str, tables: list[Table], files: dict[str, bytes]) -> dict[str, str]:
     """The opening, and the section. Their parts are made in the order in which they are read."""
     glossary = Glossary(story.terms)
 
@@ -52,7 +52,7 @@ def _html(story: Story, tables: list[Table], files: dict[str, bytes]) -> dict[st
         terms = glossary.new_in(*said_before, plot.caption, *plot.words)
         return render("figure.html", plot=plot, png=files[f"figures/{plot.id}.png"], terms=terms)
 
-    opening = figure(story.plots[0], *story.findings) if story.plots else ""
+    opening = figure(story.plots[0], scale, *story.findings) if story.plots else ""
     parts, plots = [], story.plots[1:]
     for table in tables:
         claims = [claim for claim in story.claims if claim.table == table.id]
@@ -101,4 +101,4 @@ def write_bundle(
         "findings": list(story.findings),
         "links": dict(story.links),
     }
-    write_folder_artifact(output, files, summary | _html(story, tables, files))
+    write_folder_artifact(output, files, summary | _html(story, scale, tables, files))

@@ -61,7 +61,7 @@ def _from_cache(study: str, publication: Publication, folder: ResultsFolder) -> 
         facts |= {
             "summary": str(asked.rendered.path / receipts.SUMMARY),
             "claims": summary["claims_csv"],
-            "headline": f"{summary['title']}. {summary['findings'][0]}",
+            "headline": f"{summary['title']}. " + "\n".join(summary["findings"]),
             "as_published": bool(summary["cited_cells"]) and not summary["departures"],
         }
         settings = {study: asked.settings, "compute": publication.compute.model_dump()}

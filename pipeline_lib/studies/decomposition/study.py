@@ -60,7 +60,7 @@ def _models(experiments: Experiments) -> str:
     altered = any(
         each.options and ":" not in each.builder for each in experiments.study.architectures
     )
-    return f"{count} models{' of altered size' if altered else ''}."
+    return f"{count} models{', not of the published size' if altered else ''}."
 
 
 def _attack(study: Decomposition) -> str:

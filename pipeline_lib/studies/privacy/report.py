@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline_lib.audit.catalogue import LABELS, LEAK_TERMS, MEASURES
+from pipeline_lib.audit.catalogue import ATTACK_TERMS, LABELS, LEAK_TERMS, MEASURES
 from pipeline_lib.audit.report import attack_cells, estimate_of
 from pipeline_lib.reporting.declared import DeclaredTable, Labels
 from pipeline_lib.reporting.style import GREY, Plot, look, panels
@@ -14,7 +14,9 @@ from pipeline_lib.reporting.tables import Row, Table
 
 TPR = "tpr_at_1pct_fpr"
 CHANCE = {TPR: 0.01, "auc": 0.5}
-TERMS = LEAK_TERMS | {
+TERMS = {
+    **LEAK_TERMS,
+    **ATTACK_TERMS,
     "[Ee]psilon": "Epsilon limits how much one record can change a model; smaller is more private.",
     "DP-SGD": "DP-SGD trains with clipped and noisy gradients, and so guarantees an epsilon.",
 }
@@ -77,7 +79,8 @@ def tradeoff(audits: list[Audited]) -> Table:
         title="Which defence to ship",
         caption="Accuracy is on the non-members. Guessing gives a TPR of 0.01, and an AUC of "
         "0.5. Each figure is that of the strongest attack, which is picked on the same records and "
-        "so runs a little high where nothing leaks. Queries are for each record, by the attack "
+        "so runs a little high where nothing leaks. “AUC from labels” is that of an attacker who "
+        "sees no scores and knows nobody's membership. Queries are for each record, by the attack "
         f"with the highest {MEASURES[measure]}. The bound on differential privacy's epsilon holds "
         "with 95% confidence, and refutes a claim below it.",
         keys=["defence", "measure"],
@@ -90,6 +93,7 @@ def every_attack(audits: list[Audited]) -> Table:
     declared = DeclaredTable[Row](
         title="Every attack on each defence",
         caption="The control learns from shuffled membership, and should score at chance. "
+        "Where a defence gives only a label, attacks on scores read it as a score of 1. "
         "Unresolved: too few non-members for that rate.",
         keys=["defence", "attack", "measure"],
         cells=[
@@ -156,7 +160,7 @@ def findings(audits: list[Audited]) -> Iterator[str]:
         if audit.is_guessing:
             yield (
                 f"With “{audit.name}”, the model is not clearly more accurate than always naming "
-                "the commonest class. Check how it is trained."
+                "the commonest class. Check its labels, and how it is trained."
             )
         if (audit.undefended or 0) > 0.05:
             yield f"With “{audit.name}”, {audit.undefended:.0%} of the records got no noise."

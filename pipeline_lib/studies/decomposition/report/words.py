@@ -19,8 +19,10 @@ TERMS = {
     "architecture that nr attacks.",
     "alpha": "alpha is how much of dx's part along nr is taken out: 0 leaves dx, and 1 leaves "
     "noise.",
-    "iFGSM": "iFGSM takes small steps along the sign of the loss's gradient. MI-FGSM adds "
-    "momentum, and DI-FGSM resizes the images at random. relay is perturblab's own attack.",
+    "iFGSM|ifgsm": "iFGSM is the attack that takes small steps along the sign of the loss's "
+    "gradient.",
+    "MI-FGSM": "MI-FGSM adds momentum to iFGSM, and DI-FGSM resizes the images at random. relay is "
+    "perturblab's own attack.",
 }
 
 

@@ -20,7 +20,10 @@ from pipeline_lib.studies.decomposition.tables.shared import (
 
 def _check_model_count(experiments: Experiments, count: int, setting: str) -> None:
     if count > (most := 1 + experiments.study.roles.ensemble):
-        raise PerturblabError(f"{setting} may not exceed roles.ensemble + 1 = {most}.")
+        raise PerturblabError(
+            f"{setting} asks for {count} models, and may not exceed roles.ensemble + 1 = {most}. "
+            "Set it lower, or list only the `tables` that you need, such as [table1]."
+        )
 
 
 def noise(experiments: Experiments, position: int) -> DecompositionTable:

@@ -1,15 +1,15 @@
 """The study's main finding, and what its terms mean."""
 
-from pipeline_lib.audit.catalogue import KNOWN, LABELS, LEAK_TERMS, MEASURES
+from pipeline_lib.audit.catalogue import ATTACK_TERMS, KNOWN, LABELS, LEAK_TERMS, MEASURES
 from pipeline_lib.reporting.tables import Table, percent_in_words
 
 OWN_ATTACK = "own attack accuracy"
-TERMS = LEAK_TERMS | {
+TERMS = {
+    **LEAK_TERMS,
+    **ATTACK_TERMS,
     "budget": "MemGuard adds noise to the model's scores, and keeps the predicted class. Its "
     "budget is the most that it may change them on average, summed over the classes. 0 is no "
     "defence.",
-    "shadow|reference": "A shadow model is one that the attacker trains to imitate the target. "
-    "Reference models are several more, each trained on half of the records that she asks about.",
     "own attack": "MemGuard's own attack is the one that its authors tested it against.",
     "[pfz]": "The slides' attack is a classifier f that reads x + p(x) * z. x is the model's "
     "sorted scores, p(x) is learned, and z is random noise, or 1 where the attack is not "
@@ -22,7 +22,6 @@ TERMS = LEAK_TERMS | {
     "majority vote over the draws.",
     "Extraction": "Extraction trains a copy of the target on its defended answers, and attacks "
     "that.",
-    "stacked|stack": "The stacked attack learns from all the other attacks' scores.",
     "Brier score": "The Brier score is the squared error of the scores, so lower is better. L1 "
     "distortion is how far a defence moves them, summed over the classes.",
 }

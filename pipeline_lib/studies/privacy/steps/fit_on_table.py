@@ -54,7 +54,7 @@ def _fit_estimator(
     if procedure.weight_decay or procedure.patience or procedure.dp_sgd:
         raise PerturblabError(
             f"Cannot train {spec.name}: that defence needs a torch module. To regularise an "
-            "estimator, list a defence such as `{options: {min_samples_leaf: 5}}`."
+            "estimator, give its builder an option, and list a defence `{options: {NAME: VALUE}}`."
         )
     encode = table.frame if estimators.has_pipeline(estimator) else table.one_hot
     rows = population.audited[population.trained(spec.reference)]

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from pipeline_lib.audit.metrics import balanced_accuracy, with_ends
 from pipeline_lib.reporting.tables import over_repeats
+from pipeline_lib.studies.membership.report.results import over_splits
 
 
 def t_interval(values):
@@ -45,3 +47,15 @@ def test_the_tables_rest_on_all_targets(finished):
     assert each["own attack, budget 1"].tolist() == pytest.approx(accuracies, abs=1e-4)
     non_linear = learned.set_index("variant").value["Non-Linear"]
     assert each["non-linear p, budget 1"].mean() == pytest.approx(non_linear, abs=1e-4)
+
+
+def test_the_interval_over_splits_of_the_same_records_holds_the_true_accuracy():
+    random, member, held = np.random.default_rng(0), np.arange(400) % 2 == 0, []
+    for _ in range(100):
+        decision = member == (random.random(400) < 0.8)
+        halves = [random.permutation(400)[:200] for _ in range(10)]
+        splits = [with_ends("accuracy", balanced_accuracy(decision[h], member[h])) for h in halves]
+        row = over_splits(splits, "accuracy")
+        held.append(row["low"] < 0.8 < row["high"])
+        assert row["high"] - row["low"] < 0.14
+    assert np.mean(held) >= 0.95  # Student's t over the splits holds it about half of the time.

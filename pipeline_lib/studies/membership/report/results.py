@@ -24,6 +24,18 @@ def _count(marks: np.ndarray) -> Row:
     return {"value": marks.sum(), "unit": "count"}
 
 
+def over_splits(splits: list[dict[str, Any]], field: str) -> Row:
+    """Splits share their records, so their spread hides the chance in which records those are.
+
+    Each split's own interval covers that, and their mean is no less certain than one of them.
+    """
+    low, high = (
+        np.array([split[f"{field}_{end}"] for split in splits], float).mean()
+        for end in ("low", "high")
+    )
+    return over_repeats([split[field] for split in splits]) | {"low": low, "high": high}
+
+
 class Results:
     def __init__(self, declared: dict[str, specs.MembershipTable]) -> None:
         self.declared, self._json, self._arrays = declared, cache(read_json), cache(load_arrays)
@@ -71,7 +83,7 @@ class Results:
 
     def _strongest(self, measure: specs.Strongest) -> Row:
         splits = [self.of_defence(a, measure.defence_position)["attacks"] for a in measure.audits]
-        rows = {name: over_repeats([s[name][measure.field] for s in splits]) for name in ATTACKS}
+        rows = {name: over_splits([s[name] for s in splits], measure.field) for name in ATTACKS}
         name = max(rows, key=lambda name: rows[name]["value"])
         if measure.shows_queries:
             return {"value": splits[0][name]["queries"], "unit": "count"}
@@ -87,7 +99,7 @@ class Results:
                 return self._over_targets(measure)
             case specs.OfAudit():
                 splits = [self.of_defence(a, measure.defence_position) for a in measure.audits]
-                row = over_repeats([s[measure.part][measure.name][measure.field] for s in splits])
+                row = over_splits([s[measure.part][measure.name] for s in splits], measure.field)
                 return {name: row[name] for name in row if measure.with_spread or name != "sd"}
             case specs.Strongest():
                 return self._strongest(measure)

@@ -87,3 +87,17 @@ def test_location30(shared):
     saved = np.load(shared / "location30-predictions.npz")
     assert features.shape == (5010, 446)
     assert np.array_equal(labels[saved["target_row"]], saved["target_label"])
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.parquet"])
+def test_a_wrong_label_column_is_answered_with_the_right_names(name, tmp_path):
+    (TABLE.to_csv if name.endswith("csv") else TABLE.to_parquet)(path := tmp_path / name)
+    with pytest.raises(PerturblabError, match=r"'outcome'.* first row has label, a, b, c, d\."):
+        read_records(path, "outcome")
+
+
+def test_an_error_does_not_show_a_record_in_place_of_the_names(tmp_path):
+    (path := tmp_path / "table.csv").write_text("Smith,54,ill\nJones,31,well\n")
+    with pytest.raises(PerturblabError, match="No header has") as error:
+        read_records(path, "outcome")
+    assert "smith" not in str(error.value).lower()

@@ -14,7 +14,7 @@ from pipeline_lib.data.cells import tidy
 from pipeline_lib.errors import PerturblabError
 
 SEPARATORS = ",;\t| "
-TITLE_LINES = 30
+TITLE_LINES, NAMES_SHOWN = 30, 30
 # In a table's `attrs`: its columns' names as the file spells them, by their names in lower case.
 SPELLING = "spelling"
 
@@ -33,7 +33,15 @@ class Expected:
 
 
 class NoHeader(PerturblabError):
-    pass
+    @classmethod
+    def among(cls, cells: list[str], expected: Expected) -> "NoHeader":
+        """The cells are shown only if they look like names, and not like somebody's record."""
+        names = [cell for cell in cells if cell]
+        hint = "A table must be UTF-8 CSV, Parquet or a workbook."
+        if len(names) > 1 and all(re.fullmatch(r"[^\W\d][\w .()%/-]*", name) for name in names):
+            rest = ", ..." if len(names) > NAMES_SHOWN else "."
+            hint = f"The first row has {', '.join(names[:NAMES_SHOWN])}{rest}"
+        return cls(f"No header has {expected.description}. {hint}")
 
 
 def _text(stream: BinaryIO) -> io.TextIOWrapper:
@@ -62,10 +70,8 @@ def _find_header(lines: list[str], expected: Expected) -> tuple[int, str, list[s
     if header:
         return header
     if not (expected.headerless and lines and re.fullmatch(r'[-+\d\s.,;|"eE]+', lines[0])):
-        raise NoHeader(
-            f"No header has {expected.description}. "
-            "A table must be UTF-8 CSV, Parquet or a workbook."
-        )
+        first = max((_cells("".join(lines[:1]), each) for each in SEPARATORS), key=len)
+        raise NoHeader.among(first, expected)
     separator = next((s for s in ";\t|," if s in lines[0]), " ")
     cells = _cells(lines[0].rstrip(), separator)
     if cells[0] == "":  # pandas' index, under its default names 0, 1, 2, ...

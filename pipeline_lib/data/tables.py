@@ -57,7 +57,7 @@ def _parquet(path: Path, expected: Expected) -> pd.DataFrame:
     table.attrs[SPELLING] = {tidy(name): str(name).strip() for name in table.columns}
     table.columns = named([tidy(name) for name in table.columns])
     if not any(map(expected.is_known, table.columns)):
-        raise NoHeader(f"No header has {expected.description}.")
+        raise NoHeader.among(list(table.columns), expected)
     return table[[name for name in table.columns if not name.startswith("unnamed ")]]
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 import pandas as pd
 
@@ -33,15 +33,18 @@ class Expected:
 
 
 class NoHeader(PerturblabError):
-    @classmethod
-    def among(cls, cells: list[str], expected: Expected) -> "NoHeader":
-        """The cells are shown only if they look like names, and not like somebody's record."""
-        names = [cell for cell in cells if cell]
-        hint = "A table must be UTF-8 CSV, Parquet or a workbook."
-        if len(names) > 1 and all(re.fullmatch(r"[^\W\d][\w .()%/-]*", name) for name in names):
-            rest = ", ..." if len(names) > NAMES_SHOWN else "."
-            hint = f"The first row has {', '.join(names[:NAMES_SHOWN])}{rest}"
-        return cls(f"No header has {expected.description}. {hint}")
+    pass
+
+
+def refuse_header(cells: list[str], expected: Expected) -> NoReturn:
+    """The cells are shown only if they look like names, and not like somebody's record."""
+    names = [cell for cell in cells if cell]
+    if len(names) > 1 and all(re.fullmatch(r"[^\W\d][\w .()%/-]*", name) for name in names):
+        shown = ", ".join(names[:NAMES_SHOWN]) + ", .." * (len(names) > NAMES_SHOWN)
+        raise NoHeader(f"No header has {expected.description}. The first row has {shown}.")
+    raise NoHeader(
+        f"No header has {expected.description}. A table must be UTF-8 CSV, Parquet or a workbook."
+    )
 
 
 def _text(stream: BinaryIO) -> io.TextIOWrapper:
@@ -71,7 +74,7 @@ def _find_header(lines: list[str], expected: Expected) -> tuple[int, str, list[s
         return header
     if not (expected.headerless and lines and re.fullmatch(r'[-+\d\s.,;|"eE]+', lines[0])):
         first = max((_cells("".join(lines[:1]), each) for each in SEPARATORS), key=len)
-        raise NoHeader.among(first, expected)
+        refuse_header(first, expected)
     separator = next((s for s in ";\t|," if s in lines[0]), " ")
     cells = _cells(lines[0].rstrip(), separator)
     if cells[0] == "":  # pandas' index, under its default names 0, 1, 2, ...

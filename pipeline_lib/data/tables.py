@@ -15,7 +15,14 @@ import pandas as pd
 
 from pipeline_lib.data.archives import PARQUET, is_archive, open_files
 from pipeline_lib.data.cells import tidy
-from pipeline_lib.data.delimited import SPELLING, Expected, NoHeader, named, read_delimited
+from pipeline_lib.data.delimited import (
+    SPELLING,
+    Expected,
+    NoHeader,
+    named,
+    read_delimited,
+    refuse_header,
+)
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.files import check_size
 
@@ -57,7 +64,7 @@ def _parquet(path: Path, expected: Expected) -> pd.DataFrame:
     table.attrs[SPELLING] = {tidy(name): str(name).strip() for name in table.columns}
     table.columns = named([tidy(name) for name in table.columns])
     if not any(map(expected.is_known, table.columns)):
-        raise NoHeader.among(list(table.columns), expected)
+        refuse_header(list(table.columns), expected)
     return table[[name for name in table.columns if not name.startswith("unnamed ")]]
 
 

@@ -135,6 +135,6 @@ class Compute(Section):
     precision: Precision = "auto"
     """`auto` trains classifiers and attacks images in 16 bits where the hardware has them."""
     compile: bool = True
-    """On a GPU, train through compiled kernels. With no C compiler, training goes on without."""
+    """On a GPU, compile long trainings. With no C compiler they run uncompiled."""
     jobs_per_gpu: JobCount = 2
     """Local jobs that share one GPU."""

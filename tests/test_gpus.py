@@ -11,8 +11,6 @@ from pipeline_lib.errors import PerturblabError
 from pipeline_lib.hardware import compiling, gpus, usable
 from pipeline_lib.hardware.chunks import chunk_for
 from pipeline_lib.hardware.devices import CPU
-from pipeline_lib.models import fusing
-from pipeline_lib.models.resnet import resnet18
 from pipeline_lib.models.settings import Training
 from pipeline_lib.models.steps.train import is_worth_compiling
 
@@ -151,10 +149,7 @@ def test_a_missing_compiler_and_missing_headers_are_named(monkeypatch, tmp_path)
 
 def test_with_no_compiler_a_long_training_runs_uncompiled_and_says_so(monkeypatch, caplog):
     monkeypatch.setenv("CC", "no-such-compiler")
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
-    monkeypatch.setattr(fusing, "runs_kernels", fusing.runs_kernels.__wrapped__)
-    assert not is_worth_compiling(resnet18(width=8), Training(), torch.device("cuda"), 50_000)
-    assert "without fused kernels, which is slower. There is no C compiler" in caplog.text
+    assert not is_worth_compiling(Training(), torch.device("cuda"), 50_000)
     assert "Training uncompiled, which is slower. There is no C compiler" in caplog.text
 
 

@@ -48,7 +48,7 @@ def made_with(jobs, plugins=(), steps=()):
     [
         ("models/resnet.py", "3, stride)", "5, stride)", {"resnet18"}),
         ("models/densenet.py", "4 * growth", "3 * growth", {"densenet121"}),
-        ("models/fused/blocks.py", "add=True", "add=False", {"densenet121"}),
+        ("models/densenet.py", "1 - norm.eps", "1", {"densenet121"}),
         ("models/googlenet.py", "(64, 96, 128,", "(65, 96, 128,", {"googlenet"}),
         ("models/senet.py", "nn.Sigmoid()", "nn.Tanh()", {"senet18"}),
         ("models/layers.py", "2**stage", "3**stage", {"resnet18", "senet18"}),

@@ -63,10 +63,11 @@ def test_any_size_channels_and_classes(name):
     assert SMALL[name](num_classes=7, in_channels=2)(torch.rand(3, 2, 21, 13)).shape == (3, 7)
 
 
-def test_merged_entries_match_the_plain_ones():
-    plain = worn("googlenet").double()
-    restructure(fast := copy.deepcopy(plain))
-    assert any(getattr(module, "merges_entries", False) for module in fast.modules())
+@pytest.mark.parametrize("name", ["densenet", "googlenet"])
+def test_restructured_blocks_match_the_plain_ones(name):
+    plain = worn(name).double()
+    restructure(fast := copy.deepcopy(plain), compiled=True)
+    assert any(getattr(module, "restructured", False) for module in fast.modules())
     results = []
     for network in (plain, fast):
         torch.manual_seed(1)

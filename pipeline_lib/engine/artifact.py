@@ -23,10 +23,7 @@ def side_file(kind: str, stem: str) -> Path:
 
 def share_compile_cache() -> None:
     """Among all jobs and nodes. torch would keep one in each node's temporary folder."""
-    folder = os.environ.setdefault(
-        "TORCHINDUCTOR_CACHE_DIR", str(CACHE.absolute() / "torchinductor")
-    )
-    os.environ.setdefault("TRITON_CACHE_DIR", str(Path(folder) / "triton"))
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(CACHE.absolute() / "torchinductor"))
 
 
 def resume_files(stem: str) -> list[Path]:

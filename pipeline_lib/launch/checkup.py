@@ -123,7 +123,7 @@ def _relative_error(found: Tensor, expected: Tensor) -> float:
 
 
 def examine_case(case: Case, device: torch.device, precision: Precision) -> Findings:
-    if case.is_compiled and case.is_short:  # torch compiles one function only so many times.
+    if case.is_compiled:  # torch compiles one function only so many times.
         torch.compiler.reset()
     expected = _results(replace(case, is_compiled=False), CPU, "float32")
     found = _results(case, device, precision)

@@ -19,7 +19,6 @@ from pipeline_lib.launch import survey
 from pipeline_lib.launch.checkup import Case, Findings, examine_case
 from pipeline_lib.launch.estimate import time_left, work_left
 from pipeline_lib.launch.targets import ALL, Plan, requests_of
-from pipeline_lib.models.fusing import runs_kernels
 from pipeline_lib.models.settings import BUILT_IN_NETWORKS
 
 ROW = "{:<32}{:>10}{:>10}{:>9}{:>9}{:>9}{:>10}  {}"
@@ -41,9 +40,7 @@ def _row(case: Case, found: Findings) -> str:
 
 
 def _cases(device: torch.device, config: Config, is_first_of_its_kind: bool) -> list[Case]:
-    """torch.compile takes minutes at full size, so networks with one block a stage stand in."""
-    if config.compute.compile and runs_kernels(device):
-        return [Case(name, is_compiled=True) for name in BUILT_IN_NETWORKS]
+    """Compiling a full-size network takes minutes, so those with one block a stage stand in."""
     cases = [Case(name) for name in BUILT_IN_NETWORKS]
     if device == CPU:
         print("Runs never compile on a CPU, where it does not pay.")

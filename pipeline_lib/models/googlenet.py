@@ -7,7 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pipeline_lib.models.layers import Block, BuiltIn, conv_norm, head, join_channels
+from pipeline_lib.models.layers import (
+    Restructurable,
+    conv_norm,
+    head,
+    join_channels,
+    track_statistics,
+)
 
 # Per block: 1x1; reduce and 3x3; reduce and 5x5; pool projection.
 STAGES = (
@@ -27,16 +33,7 @@ def unit(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return conv_norm(inputs, outputs, kernel, bias=True).append(nn.ReLU(inplace=True))
 
 
-def _track_statistics(norm: Any, mean: Tensor, variance: Tensor) -> None:
-    """What a batch norm does to its running statistics in training."""
-    norm.running_mean.lerp_(mean, norm.momentum)
-    norm.running_var.lerp_(variance, norm.momentum)
-    norm.num_batches_tracked.add_(1)
-
-
-class Inception(Block):
-    merges_entries = False
-
+class Inception(Restructurable):
     def __init__(self, inputs: int, widths: Sequence[int]) -> None:
         super().__init__()
         point, reduce3, three, reduce5, five, pooled = widths
@@ -63,20 +60,11 @@ class Inception(Block):
             x, mean, variance, scale, shift, training=True, momentum=1.0, eps=norms[0].eps
         )
         for norm, *measured in zip(norms, mean.split(widths), variance.split(widths), strict=True):
-            _track_statistics(norm, *measured)
+            track_statistics(norm, *measured)
         return x.relu_().split(widths, 1)
 
-    def restructure(self) -> None:
-        self.merges_entries = True
-
-    def fused(self) -> nn.Module:
-        from pipeline_lib.models.fused.blocks import inception
-        from pipeline_lib.models.fused.network import Fused
-
-        return Fused(inception, self)
-
     def forward(self, x: Tensor) -> Tensor:
-        if self.merges_entries and self.training:
+        if self.restructured and self.training:
             point, three, five = self._merged_entries(x)
         else:
             point, three, five = (entry(x) for entry in self.entries)
@@ -97,4 +85,4 @@ def googlenet(
         for widths in stage[:count]:
             parts.append(block := Inception(width, [max(w // divisor, 1) for w in widths]))
             width = block.outputs
-    return BuiltIn(*parts, head(width, num_classes))
+    return nn.Sequential(*parts, head(width, num_classes))

@@ -11,7 +11,6 @@ from torch.fx.experimental.optimization import fuse
 
 from pipeline_lib.hardware.chunks import Chunks, chunk_for
 from pipeline_lib.hardware.devices import autocast, true_float32
-from pipeline_lib.models.fusing import can_fuse, fused_twin
 from pipeline_lib.models.layers import join_channels
 
 FEWEST_IMAGES_TO_SPREAD = 32
@@ -69,7 +68,7 @@ def _without_norms(model: nn.Module) -> nn.Module:
 
 
 class InferenceModel:
-    """`model` fused or folded, in channels-last and in `dtype`, on the device of `probe`.
+    """`model` with its norms folded, in channels-last and in `dtype`, on the device of `probe`.
 
     Users' models can defeat tracing or folding, so the fast form is kept only if it gives the
     plain form's logits on `probe`. The model itself is left as it was.
@@ -78,18 +77,14 @@ class InferenceModel:
     @true_float32()
     def __init__(self, model: nn.Module, probe: Tensor, dtype: torch.dtype = torch.float32) -> None:
         self.dtype, self.layout = torch.float32, torch.contiguous_format
-        self.model = copy.deepcopy(model).to(
-            probe.device, torch.float32, non_blocking=probe.is_cuda
-        )
+        self.model = copy.deepcopy(model).to(probe.device, torch.float32)
         self.model.eval().requires_grad_(False)
         expected = self(probe)
         self.classes = expected.shape[-1]
-        self._unfused = self.model if can_fuse(self.model, probe.device) else None
-        faster = _without_norms if self._unfused is None else fused_twin
         with suppress(Exception):  # Tracing runs arbitrary code, which fails in arbitrary ways.
-            fast = faster(self.model)
-            if (fast(probe) - expected).abs().max() <= 1e-2 * expected.abs().max():
-                self.model = fast
+            folded = _without_norms(self.model)
+            if (folded(probe) - expected).abs().max() <= 1e-2 * expected.abs().max():
+                self.model = folded
         self.layout, self.dtype = to_fastest_layout(self.model, probe), dtype
         for module in self.model.modules():
             if type(module) is nn.Conv2d:  # Cast once, or autocast would on every call.
@@ -102,10 +97,7 @@ class InferenceModel:
     def rewritten(self, rewrite: Any, **options: float) -> "InferenceModel":
         """With `rewrite(model, **options)` in place of a copy of the model."""
         twin = copy.copy(self)
-        if self._unfused is None:
-            twin.model = rewrite(copy.deepcopy(self.model), **options)
-        else:  # A rewrite looks for torch's own layers.
-            twin.model = rewrite(_without_norms(copy.deepcopy(self._unfused).float()), **options)
+        twin.model = rewrite(copy.deepcopy(self.model), **options)
         return twin
 
     @property

@@ -7,25 +7,29 @@ import torch
 from torch import Tensor, nn
 
 
-class BuiltIn(nn.Sequential):
-    """One of the four networks, all of whose layers `fused/` knows."""
+class Restructurable(nn.Module):
+    """A block that can train in a form with fewer passes over memory.
+
+    Both forms compute the same function from the same parameters and buffers.
+    """
+
+    restructured = False
+
+    def restructure(self, compiled: bool) -> None:
+        self.restructured = True
 
 
-class Block(nn.Module):
-    """Each form of a block computes the same function from the same parameters and buffers."""
-
-    def restructure(self) -> None:
-        """Goes over to a form that trains faster through torch's layers, if it has one."""
-
-    def fused(self) -> nn.Module:
-        """The form that runs through kernels. It imports them, since they need Triton."""
-        raise NotImplementedError
-
-
-def restructure(model: nn.Module) -> None:
+def restructure(model: nn.Module, compiled: bool) -> None:
     for module in model.modules():
-        if isinstance(module, Block):
-            module.restructure()
+        if isinstance(module, Restructurable):
+            module.restructure(compiled)
+
+
+def track_statistics(norm: Any, mean: Tensor, variance: Tensor) -> None:
+    """What a batch norm does to its running statistics in training."""
+    norm.running_mean.lerp_(mean, norm.momentum)
+    norm.running_var.lerp_(variance, norm.momentum)
+    norm.num_batches_tracked.add_(1)
 
 
 class _Joined(torch.autograd.Function):

@@ -14,7 +14,6 @@ from pipeline_lib.engine.artifact import Artifact, find
 from pipeline_lib.engine.pricing import Pricing
 from pipeline_lib.hardware.devices import compute_type
 from pipeline_lib.models.building import as_model, build_network
-from pipeline_lib.models.fusing import can_fuse
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.specs import Blueprint, ImportCheckpoint, LibraryNetwork, Network, Train
 from pipeline_lib.models.timing import (
@@ -90,11 +89,9 @@ def predicting(subject: Subject) -> tuple[float, float]:
 
 
 @cache
-def training_seconds(subject: Subject, precision: Precision, batch: int, compiles: bool) -> float:
-    """For each image. torch.compile takes too long to be part of a brief timing."""
-    model, device = subject.build(), subject.device
-    is_fused = compiles and can_fuse(model, device)
-    trial = training_trial(model, device, compute_type(device, precision), compiled=is_fused)
+def training_seconds(subject: Subject, precision: Precision, batch: int) -> float:
+    """For each image."""
+    trial = training_trial(subject.build(), subject.device, compute_type(subject.device, precision))
     return seconds_per_image(trial, subject.shape, batch)
 
 
@@ -119,7 +116,7 @@ def over_models(
 
 def train(spec: Train, pricing: Pricing) -> float | None:
     def each(subject: Subject) -> float:
-        once = training_seconds(subject, spec.precision, spec.training.batch_size, spec.compile)
+        once = training_seconds(subject, spec.precision, spec.training.batch_size)
         return spec.training.epochs * once
 
     return over_networks([spec.network], spec.images, pricing, each=each)

@@ -4,21 +4,15 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import Block, BuiltIn, conv_norm, head, residual_stages
+from pipeline_lib.models.layers import conv_norm, head, residual_stages
 
 
-class BasicBlock(Block):
+class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.first = conv_norm(inputs, outputs, 3, stride)
         self.second = conv_norm(outputs, outputs, 3)
         self.shortcut = nn.Identity() if stride == 1 else conv_norm(inputs, outputs, 1, stride)
-
-    def fused(self) -> nn.Module:
-        from pipeline_lib.models.fused.blocks import basic_block
-        from pipeline_lib.models.fused.network import Fused
-
-        return Fused(basic_block, self)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
@@ -29,4 +23,4 @@ def resnet18(
 ) -> nn.Module:
     stem = conv_norm(in_channels, width, 3)
     stages, outputs = residual_stages(BasicBlock, width, blocks)
-    return BuiltIn(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))
+    return nn.Sequential(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 
-from pipeline_lib.models.layers import Block, BuiltIn, GlobalMean, conv_norm, head, residual_stages
+from pipeline_lib.models.layers import GlobalMean, conv_norm, head, residual_stages
 
 
-class ExcitedBlock(Block):
+class ExcitedBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int, reduction: int) -> None:
         super().__init__()
         squeezed = max(outputs // reduction, 1)
@@ -25,18 +24,11 @@ class ExcitedBlock(Block):
             nn.Sigmoid(),
         )
 
-    def excite(self, x: Tensor, active: Tensor, residual: Tensor) -> Tensor:
-        shortcut = x if self.shortcut is None else self.shortcut(active)
-        return torch.addcmul(shortcut, residual, self.gate(residual))
-
-    def fused(self) -> nn.Module:
-        from pipeline_lib.models.fused.network import FusedExcited
-
-        return FusedExcited(self)
-
     def forward(self, x: Tensor) -> Tensor:
         active = self.norm(x).relu_()
-        return self.excite(x, active, self.second(self.first(active).relu_()))
+        shortcut = x if self.shortcut is None else self.shortcut(active)
+        residual = self.second(self.first(active).relu_())
+        return shortcut.addcmul(residual, self.gate(residual))
 
 
 def senet18(
@@ -48,4 +40,4 @@ def senet18(
 ) -> nn.Module:
     stem = conv_norm(in_channels, width, 3)
     stages, outputs = residual_stages(partial(ExcitedBlock, reduction=reduction), width, blocks)
-    return BuiltIn(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))
+    return nn.Sequential(stem, nn.ReLU(inplace=True), stages, head(outputs, num_classes))

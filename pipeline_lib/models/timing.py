@@ -42,19 +42,12 @@ def training_trial(
             copy.deepcopy(model),
             images.to(device),
             labels.to(device),
-            settings=Training(batch_size=len(images), learning_rate=0.001, crop_padding=0),
+            settings=Training(batch_size=len(images), learning_rate=0.001),
             seed=0,
             dtype=dtype,
             compiled=compiled,
         )
-        index = torch.arange(len(images), device=device)
-        draws = index.new_zeros(3, len(images))
-
-        def step() -> float:
-            with trainer.stepping() as descend:
-                return float(descend(index, draws))
-
-        return step
+        return trainer.run_epoch
 
     return trial
 

@@ -1,8 +1,6 @@
 """SGD with the data resident on the device and a whole batch of images augmented in one gather."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -11,8 +9,6 @@ from torch.nn import functional as F
 
 from pipeline_lib.errors import PerturblabError
 from pipeline_lib.hardware.devices import autocast, true_float32
-from pipeline_lib.hardware.replay import Replayed
-from pipeline_lib.models.fusing import can_fuse, fused_twin
 from pipeline_lib.models.inference import to_fastest_layout
 from pipeline_lib.models.layers import restructure
 from pipeline_lib.models.pixels import to_unit
@@ -65,31 +61,24 @@ class Trainer:
         if len(pixels) < settings.batch_size:
             raise PerturblabError(f"{len(pixels)} training images do not fill one `batch_size`.")
         self.device, self.dtype, self.settings, self.seed = pixels.device, dtype, settings, seed
-        self.model = model.to(self.device, non_blocking=pixels.is_cuda).eval()
-        self.labels, self.epoch = labels, 0
+        self.model, self.labels, self.epoch = model.to(self.device).eval(), labels, 0
         margins, self.inputs = [0, 0, *[settings.crop_padding] * 4], pixels
         if pixels.ndim == 4:
             self.inputs = F.pad(pixels.permute(0, 2, 3, 1), margins).contiguous()
         self.layout = torch.contiguous_format
         if pixels.is_cuda or not any(map(_fails_channels_last, model.modules())):
             self.layout = to_fastest_layout(model, to_unit(pixels[:2]))
-        restructure(model)
-        is_fused = compiled and can_fuse(model, self.device)
-        self._trained = fused_twin(model) if is_fused else model
-        # A recorded step reads its learning rate from the device.
-        self._rate = torch.tensor(settings.learning_rate, device=self.device)
+        restructure(model, compiled)
         self.optimiser = torch.optim.SGD(
             model.parameters(),
-            self._rate,
+            settings.learning_rate,
             settings.momentum,
             weight_decay=settings.weight_decay,
             fused=True,
         )
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=dtype == torch.float16)
-        self.loss: Callable[[Tensor, Tensor], Tensor] = self._loss
-        if compiled and not is_fused:  # The mode replays both passes as CUDA graphs.
-            self.loss = torch.compile(self._loss, mode="reduce-overhead")
-        self._step = Replayed(self._descend) if is_fused else self._descend
+        # "reduce-overhead" replays the forward and backward passes as CUDA graphs.
+        self.loss = torch.compile(self._loss, mode="reduce-overhead") if compiled else self._loss
         for parameter in model.parameters():  # The same as a first step, and always restorable.
             self.optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
 
@@ -100,27 +89,12 @@ class Trainer:
 
     def _loss(self, pixels: Tensor, labels: Tensor) -> Tensor:
         with autocast(self.device, self.dtype):
-            logits = self._trained(to_unit(pixels).contiguous(memory_format=self.layout))
+            logits = self.model(to_unit(pixels).contiguous(memory_format=self.layout))
         if not isinstance(logits, Tensor):
             raise PerturblabError("In training it returns more than logits. Drop auxiliary heads.")
         return F.cross_entropy(logits.float(), labels)
 
-    def _descend(self, index: Tensor, draws: Tensor) -> Tensor:
-        loss = self.loss(self._batch(index, draws), self.labels[index])
-        self.scaler.scale(loss).backward()
-        self.scaler.step(self.optimiser)
-        self.scaler.update()
-        self.optimiser.zero_grad()
-        return loss.detach()
-
-    @contextmanager
-    def stepping(self) -> Iterator[Callable[[Tensor, Tensor], Tensor]]:
-        """Gives the function that trains on the images of one index, and returns their loss."""
-        self._trained.train()
-        with true_float32():
-            yield self._step
-        self._trained.eval()
-
+    @true_float32()
     def run_epoch(self) -> float:
         """Returns the mean loss."""
         settings, size = self.settings, self.settings.batch_size
@@ -130,14 +104,21 @@ class Trainer:
         limits = (2 * settings.crop_padding + 1,) * 2 + (1 + settings.flip,)
         draws = torch.stack([torch.randint(limit, (count,)) for limit in limits]).to(self.device)
         total = torch.zeros((), device=self.device)
-        with self.stepping() as descend:
-            for step in track(range(steps), doing=f"epoch {self.epoch + 1} of {settings.epochs}"):
-                part = slice(step * size, (step + 1) * size)
-                done = self.epoch * steps + step
-                self._rate.fill_(learning_rate(settings, done, settings.epochs * steps))
-                total += descend(order[part], draws[:, part])
+        self.model.train()
+        for step in track(range(steps), doing=f"epoch {self.epoch + 1} of {settings.epochs}"):
+            part = slice(step * size, (step + 1) * size)
+            batch = self._batch(order[part], draws[:, part])
+            rate = learning_rate(settings, self.epoch * steps + step, settings.epochs * steps)
+            self.optimiser.param_groups[0]["lr"] = rate
+            loss = self.loss(batch, self.labels[order[part]])
+            total += loss.detach()
+            self.scaler.scale(loss).backward()
+            self.scaler.step(self.optimiser)
+            self.scaler.update()
+            self.optimiser.zero_grad()
+        self.model.eval()
         self.epoch += 1
-        if not nn.utils.get_total_norm([total, *self.model.parameters()], math.inf).isfinite():
+        if not all(tensor.isfinite().all() for tensor in (total, *self.model.parameters())):
             raise PerturblabError(f"It diverged in epoch {self.epoch}. Lower `learning_rate`.")
         return float(total) / steps
 

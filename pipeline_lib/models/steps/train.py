@@ -1,6 +1,5 @@
-"""Step: train one architecture from one seed, resuming after the last saved epoch."""
+"""Step: train one architecture from one seed, resuming after the last finished epoch."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -16,7 +15,6 @@ from pipeline_lib.hardware.compiling import check_compiler
 from pipeline_lib.hardware.devices import compute_type, one_thread
 from pipeline_lib.models.building import as_model, build_network
 from pipeline_lib.models.checks import check_accuracy, check_model
-from pipeline_lib.models.fusing import can_fuse
 from pipeline_lib.models.inference import Predictor
 from pipeline_lib.models.settings import Training
 from pipeline_lib.models.specs import Train
@@ -27,12 +25,10 @@ from pipeline_lib.progress import log
 from pipeline_lib.storage import load_weights, save_weights
 
 CHECKED_IMAGES = 1000
-# torch.compile takes minutes for a network, which a short run never earns back.
+# Compiling a network takes minutes, which a short run never earns back.
 FEWEST_COMPILED_STEPS = 2000
 # In forward passes: some seconds of training on one core.
 FEWEST_THREADED_FLOPS = 2e11
-# On a GPU an epoch can be over sooner than its state is written.
-GPU_SECONDS_BETWEEN_SAVES = 60
 
 
 def train_with_resuming(trainer: Trainer, unfinished: Path | None) -> None:
@@ -40,21 +36,14 @@ def train_with_resuming(trainer: Trainer, unfinished: Path | None) -> None:
     if unfinished and unfinished.exists():
         trainer.restore(load_weights(unfinished))
         log.info("Resuming after epoch %d.", trainer.epoch)
-    pause, saved = GPU_SECONDS_BETWEEN_SAVES * (trainer.device.type == "cuda"), time.monotonic()
     while trainer.epoch < trainer.settings.epochs:
         loss = trainer.run_epoch()
         log.debug("Epoch %d: loss %.4f", trainer.epoch, loss)
-        is_due = trainer.epoch < trainer.settings.epochs and time.monotonic() - saved >= pause
-        if unfinished and is_due:
+        if unfinished and trainer.epoch < trainer.settings.epochs:
             save_weights(unfinished, trainer.state())
-            saved = time.monotonic()
 
 
-def is_worth_compiling(
-    model: nn.Module, training: Training, device: torch.device, images: int
-) -> bool:
-    if can_fuse(model, device):
-        return True
+def is_worth_compiling(training: Training, device: torch.device, images: int) -> bool:
     steps = training.epochs * images // training.batch_size
     if device.type != "cuda" or steps < FEWEST_COMPILED_STEPS:
         return False
@@ -110,7 +99,7 @@ def run(spec: Train, job: Job) -> None:
             settings=spec.training,
             seed=spec.seed,
             dtype=compute_type(device, spec.precision),
-            compiled=spec.compile and is_worth_compiling(model, spec.training, device, count),
+            compiled=spec.compile and is_worth_compiling(spec.training, device, count),
         )
         train_with_resuming(trainer, job.resume_file())
 

@@ -26,8 +26,7 @@ def train_on_images(spec: specs.TrainOnImages, pricing: Pricing) -> float | None
     epochs = (
         DP_SGD_COST * procedure.dp_sgd.epochs if procedure.dp_sgd else procedure.training.epochs
     )
-    batch = procedure.training.batch_size
-    each = training_seconds(subject, procedure.precision, batch, spec.compile)
+    each = training_seconds(subject, procedure.precision, procedure.training.batch_size)
     return each * epochs * _members(spec.population, pricing)
 
 

@@ -24,7 +24,7 @@ def run(spec: TrainOnImages, job: Job) -> None:
     check_model(model, images.probe((0, 1)), classes=blueprint.classes, name=spec.name)
 
     rows = population.audited[population.trained(spec.reference)]
-    compiled = spec.compile and is_worth_compiling(model, procedure.training, device, len(rows))
+    compiled = spec.compile and is_worth_compiling(procedure.training, device, len(rows))
     train_network(
         model, images.pixels(), population, spec=spec, job=job, device=device, compiled=compiled
     )

@@ -1,1 +1,0 @@
-"""The built-in networks with fewer passes over a GPU's memory, through Triton kernels."""

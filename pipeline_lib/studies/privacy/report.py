@@ -81,8 +81,8 @@ def tradeoff(audits: list[Audited]) -> Table:
         "0.5. Each figure is that of the strongest attack, which is picked on the same records and "
         "so runs a little high where nothing leaks. “AUC from labels” is that of an attacker who "
         "sees no scores and knows nobody's membership. Queries are for each record, by the attack "
-        f"with the highest {MEASURES[measure]}. The bound on differential privacy's epsilon holds "
-        "with 95% confidence, and refutes a claim below it.",
+        f"with the highest {MEASURES[measure]}. The bound on differential privacy's epsilon is "
+        "at the 95% level, and refutes a claim below it. The next table explains the attacks.",
         keys=["defence", "measure"],
         cells=cells,
     )
@@ -154,7 +154,7 @@ def findings(audits: list[Audited]) -> Iterator[str]:
         names = " or ".join(f"“{audit.name}”" for audit in front)
         yield (
             f"The best choice is {names}: no other was both more accurate and less leaky. The "
-            "intervals below show which differences could be chance."
+            "report's intervals show which differences could be chance."
         )
     for audit in audits:
         if audit.is_guessing:
